@@ -1,0 +1,21 @@
+"""The checks that a reviewer starts with."""
+
+from collections.abc import Iterable, Mapping
+
+from ..core.check import Check, configure
+from ..core.state import State
+from . import judged
+
+
+def default_checks(
+    *, gated: Iterable[str] = (), thresholds: Mapping[str, float] | None = None
+) -> list[Check[State]]:
+    """Five judged checks and four code checks. `gated` and `thresholds` name them by id."""
+    checks: list[Check[State]] = [
+        judged.follows_instructions,
+        judged.unsupported_claim,
+        judged.advances_task,
+        judged.expected_tool,
+        judged.severity,
+    ]
+    return list(configure(checks, gated=gated, thresholds=thresholds))

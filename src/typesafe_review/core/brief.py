@@ -1,0 +1,121 @@
+"""What the judge is shown of a `State`: masked first, then cut to fit."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from .reasons import Reason, Unjudged
+from .transcript import Item, Message, ToolCall
+
+if TYPE_CHECKING:
+    from .state import State
+
+# Jev takes 32,000 tokens for the state and one question, and publishes no tokenizer. Dense JSON
+# runs at about 2.5 bytes a token.
+MAX_BYTES = 72_000
+_PASSAGE = re.compile(r".{1,1200}(?:[\n.},]\s|\Z)|.{1,1200}", re.DOTALL)
+_TERM = re.compile(r"[^\W\d_]{3,}|\d{2,}")
+
+Masker: TypeAlias = Callable[[Any], Any]
+Entry: TypeAlias = dict[str, Any]
+
+
+class Brief(NamedTuple):
+    """A JSON state for the judge. `cut` says that evidence had to be left out of it."""
+
+    state: Any
+    cut: bool = False
+
+
+def brief_of(state: State, history: int, mask: Masker) -> Brief:
+    """The last `history` messages, and before them all but the agent's own words."""
+    start = _window_start(state.transcript, history)
+    view = {
+        "instructions": state.instructions,
+        "now": state.now and state.now.strftime("%A %Y-%m-%d %H:%M %Z").strip(),
+        "tools": [{"name": tool.name, "description": tool.description} for tool in state.tools],
+        "evidence": [{"from": "document", "text": text} for text in state.evidence],
+        "earlier": [
+            _entry(item)
+            for item in state.transcript[:start]
+            if not (isinstance(item, Message) and item.role == "assistant")
+        ],
+        "transcript": [_entry(item) for item in state.transcript[start:]],
+        "reply": state.reply,
+        "reply_calls": [_entry(call) for call in state.calls],
+    }
+    view = mask({key: value for key, value in view.items() if value or key == "reply"})
+    return Brief(view) if _bytes(view) <= MAX_BYTES else _fit(view)
+
+
+def _window_start(transcript: tuple[Item, ...], history: int) -> int:
+    start = len(transcript)
+    while start and history:
+        start -= 1
+        history -= isinstance(transcript[start], Message)
+    return start
+
+
+def _entry(item: Item) -> Entry:
+    if isinstance(item, Message):
+        return {"from": item.role, "text": item.text}
+    if isinstance(item, ToolCall):
+        return {"from": "tool call", "tool": item.name, "text": item.arguments}
+    source = "failed tool result" if item.is_error else "tool result"
+    return {"from": source, "tool": item.name, "text": item.content}
+
+
+def _bytes(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _fit(view: dict[str, Any]) -> Brief:
+    """Keep the rules and the reply whole. Fill the rest with the passages that matter most."""
+    sections = [name for name in ("evidence", "earlier", "transcript") if name in view]
+    fitted: dict[str, Any] = view | {name: [] for name in sections}
+    room = MAX_BYTES - _bytes(fitted)
+    if room < 0:
+        raise Unjudged(Reason.TOO_LARGE)
+    passages = [
+        (name, entry if text == entry["text"] else entry | {"text": text, "excerpt": True})
+        for name in sections
+        for entry in view[name]
+        for text in _PASSAGE.findall(entry["text"]) or [""]
+    ]
+    bearing = _bearing([entry for _, entry in passages], view["reply"])
+
+    def rank(index: int) -> tuple[bool, float, int]:
+        name, entry = passages[index]
+        recent_talk = name == "transcript" and "tool" not in entry and "excerpt" not in entry
+        return recent_talk, 0 if recent_talk else bearing[index], index
+
+    kept, cut = [], False
+    for index in sorted(range(len(passages)), key=rank, reverse=True):
+        entry = passages[index][1]
+        if room > len(entry["text"]) and (size := _bytes(entry) + 2) <= room:
+            room -= size
+            kept.append(index)
+        else:
+            # Old talk that shares no word with the reply is history. A result or a document can
+            # back a claim in quite other words, so losing any of one counts.
+            cut |= bearing[index] > 0 or entry["from"] not in ("user", "assistant")
+    for index in sorted(kept):
+        fitted[passages[index][0]].append(passages[index][1])
+    return Brief(fitted, cut)
+
+
+def _bearing(entries: list[Entry], reply: str) -> list[float]:
+    """How much each entry shares with the reply. Rare terms count most, common ones not at all."""
+    terms = set(_TERM.findall(reply.lower()))
+    shared = [
+        terms.intersection(_TERM.findall(f"{entry.get('tool', '')} {entry['text']}".lower()))
+        for entry in entries
+    ]
+    counts = Counter(term for found in shared for term in found)
+    weight = {term: max(0.0, math.log(len(entries) / (2 * n))) for term, n in counts.items()}
+    return [math.fsum(weight[term] for term in found) for found in shared]

@@ -1,0 +1,136 @@
+"""Checks: a function of the state, or one question to a judge."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+import attrs
+
+from .answers import Answer, NoulAnswer, ScoreAnswer
+from .brief import Brief, Masker
+from .questions import Choice, Question
+
+
+class Subject(Protocol):
+    """What can be reviewed: a `State`, or a coding agent's action."""
+
+    @property
+    def size(self) -> int:
+        """The characters of text held."""
+
+    @property
+    def hidden_evidence(self) -> bool:
+        """Whether the agent saw something that the checks cannot."""
+
+    def brief(self, history: int, mask: Masker) -> Brief:
+        """The JSON for the judge, passed through `mask` before any cut. May raise `Unjudged`."""
+
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    from .state import State
+
+    S = TypeVar("S", bound=Subject, default=State)
+else:
+    from typing import TypeVar
+
+    S = TypeVar("S")
+
+
+def default_risk(answer: Answer, state: object = None) -> float:
+    """The probability of yes, or a score as a share of its top level."""
+    if isinstance(answer, NoulAnswer):
+        return answer.noul
+    if isinstance(answer, ScoreAnswer):
+        return answer.score / (len(answer.probabilities) - 1)
+    raise TypeError("A check that asks a Choice needs its own 'risk' function.")
+
+
+@attrs.frozen
+class Check(Generic[S]):
+    """What the two kinds of check share. Build a `CodeCheck` or a `JudgedCheck`.
+
+    applies: when this returns false, the check is skipped.
+    gated: adapters hold the reply until this check has seen it.
+    partial: the first sentences of a reply can fail it, whatever follows.
+    grounded: it compares the reply with the evidence, and cannot tell when some is out of sight.
+    """
+
+    id: str
+    applies: Callable[[S], bool] | None = attrs.field(default=None, kw_only=True, repr=False)
+    gated: bool = attrs.field(default=False, kw_only=True)
+    partial: bool = attrs.field(default=False, kw_only=True)
+    grounded: bool = attrs.field(default=False, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id.strip():
+            raise ValueError("A check's id must be a non-empty string.")
+
+
+@attrs.frozen
+class CodeCheck(Check[S]):
+    """`find(state)` returns the correction, or None to pass. It may raise `Unjudged`."""
+
+    find: Callable[[S], str | None] = attrs.field(
+        repr=False, validator=attrs.validators.is_callable()
+    )
+
+
+@attrs.frozen
+class JudgedCheck(Check[S]):
+    """Asks `question`, and triggers when `risk(answer, state)` reaches `threshold`."""
+
+    question: Question | Callable[[S], Question] = attrs.field(repr=False)
+    correction: str | Callable[[Any, S], str] = attrs.field(repr=False)
+    threshold: float = attrs.field(default=0.75, kw_only=True)
+    risk: Callable[[Any, S], float] = attrs.field(default=default_risk, kw_only=True, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        Check.__attrs_post_init__(self)
+        threshold = self.threshold
+        if type(threshold) is bool or not (
+            isinstance(threshold, int | float) and 0 <= threshold <= 1
+        ):
+            raise ValueError(
+                f"The threshold of {self.id!r} must be a risk from 0 to 1, not {threshold!r}."
+            )
+        if not (isinstance(self.question, Question) or callable(self.question)):
+            raise TypeError(f"The question of {self.id!r} must be a Noul, a Choice or a Score.")
+        if isinstance(self.question, Choice) and self.risk is default_risk:
+            raise ValueError(f"{self.id!r} asks a Choice, so it needs its own 'risk' function.")
+
+
+def by_id(checks: Iterable[Check[S]]) -> dict[str, Check[S]]:
+    """Index checks, refusing a duplicate id or anything that is not a check."""
+    index: dict[str, Check[S]] = {}
+    for check in checks:
+        if not isinstance(check, CodeCheck | JudgedCheck):
+            raise TypeError(f"Expected a CodeCheck or a JudgedCheck, not {type(check).__name__}.")
+        if check.id in index:
+            raise ValueError(f"Two checks have the id {check.id!r}; rename one.")
+        index[check.id] = check
+    return index
+
+
+def configure(
+    checks: Iterable[Check[S]],
+    *,
+    gated: Iterable[str] = (),
+    thresholds: Mapping[str, float] | None = None,
+) -> tuple[Check[S], ...]:
+    """The checks, with those named gated or given another threshold."""
+    index = by_id(checks)
+    gated = [gated] if isinstance(gated, str) else list(gated)
+    thresholds = thresholds or {}
+    for option, ids in (("gated", gated), ("thresholds", thresholds)):
+        if unknown := [id for id in ids if id not in index]:
+            raise ValueError(
+                f"Unknown check {unknown[0]!r} in {option}; the checks are {', '.join(index)}."
+            )
+    for id, threshold in thresholds.items():
+        if not isinstance(check := index[id], JudgedCheck):
+            raise ValueError(f"{id!r} is a code check, which has no threshold.")
+        index[id] = attrs.evolve(check, threshold=threshold)
+    for id in gated:
+        index[id] = attrs.evolve(index[id], gated=True)
+    return tuple(index.values())

@@ -1,0 +1,57 @@
+"""The things that a conversation is made of. Their reprs leave the text out."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import attrs
+
+
+@attrs.frozen
+class Message:
+    """Something that the user or the agent said."""
+
+    role: Literal["user", "assistant"]
+    text: str = attrs.field(repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+
+@attrs.frozen
+class ToolCall:
+    """A call by the agent. `arguments` is JSON text."""
+
+    name: str
+    arguments: str = attrs.field(default="{}", repr=False)
+    id: str = ""
+
+    @property
+    def size(self) -> int:
+        return len(self.arguments)
+
+
+@attrs.frozen
+class ToolResult:
+    """What a call returned. `is_error` is the framework's own flag; content can fail without it."""
+
+    name: str
+    content: str = attrs.field(repr=False)
+    call_id: str = ""
+    is_error: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+
+@attrs.frozen
+class Tool:
+    """A tool that the agent could call. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str = attrs.field(default="", repr=False)
+    parameters: Mapping[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+
+
+Item: TypeAlias = Message | ToolCall | ToolResult
