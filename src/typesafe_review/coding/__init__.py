@@ -1,0 +1,1 @@
+"""What only coding agents need. This file imports nothing, so that a hook starts quickly."""
