@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic
 
 from .answers import Answer, Answers
-from .brief import Brief, Masker
+from .brief import Masker
 from .check import Check, CodeCheck, JudgedCheck, S
 from .questions import Question
 from .reasons import Reason, Unjudged
@@ -21,7 +21,7 @@ def unjudged(reason: Reason) -> Outcome:
 
 
 class Evaluation(Generic[S]):
-    """Call `run_code` and `prepare`, put `questions` to a judge, then call `verdict`.
+    """Call `run_code` and `prepare`, put `request` to a judge, then call `verdict`.
 
     `verdict` may be called at any moment, from another thread too: checks that have not finished
     by then are unjudged. Whatever a check raises stays with that check, and goes into `errors`.
@@ -29,12 +29,16 @@ class Evaluation(Generic[S]):
 
     def __init__(self, checks: Sequence[Check[S]], state: S) -> None:
         self.state = state
-        self.brief = Brief(None)
-        self.questions: dict[str, Question] = {}
+        self.request: tuple[Any, dict[str, Question]] = (None, {})
         self.errors: dict[str, str] = {}
-        self.size = state.size
         self._checks = checks
         self._outcomes: dict[str, Outcome] = {}
+        self._cut = False
+        try:
+            self.size = state.size
+            self._refusal = Reason.TOO_LARGE if self.size > MAX_STATE_CHARACTERS else None
+        except Exception:
+            self.size, self._refusal = 0, Reason.UNREADABLE
 
     def run_code(self) -> None:
         """Decide the code checks."""
@@ -68,12 +72,12 @@ class Evaluation(Generic[S]):
                 self._guard(check, build)
         if questions:
             try:
-                self.brief = self.state.brief(history, mask)
+                view, self._cut = self.state.brief(history, mask)
             except Exception as error:
                 reason = error.reason if isinstance(error, Unjudged) else Reason.UNREADABLE
                 self._outcomes |= dict.fromkeys(questions, unjudged(reason))
             else:
-                self.questions = questions
+                self.request = (view, questions)
 
     def verdict(self, answers: Answers, duration: float) -> Verdict:
         """Decide the judged checks from `answers`, and sum up."""
@@ -106,8 +110,8 @@ class Evaluation(Generic[S]):
             self._outcomes[check.id] = outcome
 
     def _is_skipped(self, check: Check[S], refusal: Reason | None = None) -> bool:
-        if self.size > MAX_STATE_CHARACTERS:
-            raise Unjudged(Reason.TOO_LARGE)
+        if self._refusal is not None:
+            raise Unjudged(self._refusal)
         if check.applies is not None and not check.applies(self.state):
             return True
         if refusal is not None:
@@ -128,7 +132,7 @@ class Evaluation(Generic[S]):
             raise ValueError("a risk is a number from 0 to 1")
         if risk < check.threshold:
             return Outcome(Status.PASSED, risk)
-        if check.grounded and self.brief.cut:  # the support may be in what the judge did not see
+        if check.grounded and self._cut:  # the support may be in what the judge did not see
             raise Unjudged(Reason.TOO_LARGE)
         correction = check.correction
         return _triggered(

@@ -1,0 +1,71 @@
+"""Hands verdicts to the app's `on_verdict` callbacks, and keeps their faults away from it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .core.verdict import Verdict
+from .judges import on_threads
+
+if TYPE_CHECKING:
+    import asyncio
+
+OnVerdict: TypeAlias = Callable[[Verdict], object]
+_MAX_SECONDS = 30.0
+
+logger = logging.getLogger("typesafe_review")
+
+
+class Callbacks:
+    """Plain callbacks run at once. Async ones run in the background, for at most 30 s each."""
+
+    def __init__(self, callbacks: OnVerdict | Iterable[OnVerdict] | None, timeout: float) -> None:
+        self.callbacks = (callbacks,) if callable(callbacks) else tuple(callbacks or ())
+        if not all(map(callable, self.callbacks)):
+            raise TypeError("on_verdict must be a function of a Verdict, or a list of them.")
+        self.tasks: set[asyncio.Task[Any]] = set()
+        self._timeout = timeout
+
+    def call(self, verdict: Verdict) -> None:
+        """Never raises."""
+        for callback in self.callbacks:
+            try:
+                if isinstance(result := callback(verdict), Awaitable):
+                    self._start(result)
+            except Exception as error:
+                _log(error)
+
+    async def drain(self) -> None:
+        """Wait for the async callbacks, for one timeout at most."""
+        import asyncio
+
+        from .judges import on_loop
+
+        if tasks := on_loop.on_this_loop(self.tasks):
+            await asyncio.wait(tasks, timeout=self._timeout)
+            await on_loop.cancel(tasks)
+
+    def _start(self, result: Awaitable[object]) -> None:
+        import asyncio
+
+        from .judges import on_loop
+
+        async def finish() -> None:
+            try:
+                async with asyncio.timeout(_MAX_SECONDS):
+                    await result
+            except Exception as error:
+                _log(error)
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:  # nothing would outlive this call, so wait a little
+            on_threads.within(self._timeout, lambda: asyncio.run(finish()))
+        else:
+            on_loop.spawn(finish(), self.tasks)
+
+
+def _log(error: Exception) -> None:
+    logger.warning("An on_verdict callback raised %s.", type(error).__name__)

@@ -1,0 +1,90 @@
+"""Masks the secrets in a text or a JSON value."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .secrets import Span, find_secrets, is_placeholder, secret_kind
+
+# A secret known only by its label ("password: ...") is also masked where it stands bare. Each one
+# costs a search of the whole state, and a short one would match ordinary words.
+_MAX_FOLLOWED = 200
+_MIN_FOLLOWED_LENGTH = 6
+_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
+
+
+def mask(value: Any) -> Any:
+    """`value` with each secret replaced by a marker such as `[masked password #1]`.
+
+    Equal secrets in one value get equal markers. The number counts; it is not a digest, so a
+    marker tells nothing about a weak password.
+    """
+    texts: list[str] = []
+    fields: dict[str, list[object]] = {}
+    _collect(value, texts, fields)
+    joined = "\0".join([*texts, *fields])
+    spans = find_secrets(joined)
+    labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
+    for name, values in fields.items():
+        if kind := _kind_of_field(name):
+            labelled |= {str(item): kind for item in values if _is_literal(item)}
+    return _Masks(labelled).apply(value) if spans or labelled else value
+
+
+def _collect(value: Any, texts: list[str], fields: dict[str, list[object]]) -> None:
+    if isinstance(value, str):
+        texts.append(value)
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            _collect(item, texts, fields)
+    elif isinstance(value, (dict, Mapping)):
+        for key, item in value.items():
+            fields.setdefault(str(key), []).append(item)
+            if type(item) is str:
+                texts.append(item)
+            else:
+                _collect(item, texts, fields)
+
+
+def _kind_of_field(name: str) -> str | None:
+    return "auth_header" if name.lower() in _HEADERS else secret_kind(name)
+
+
+def _is_literal(value: object) -> bool:
+    return type(value) in (str, int) and not is_placeholder(str(value))
+
+
+class _Masks:
+    def __init__(self, labelled: dict[str, str]) -> None:
+        followed = [item for item in labelled.items() if len(item[0]) >= _MIN_FOLLOWED_LENGTH]
+        self._followed = followed[:_MAX_FOLLOWED]
+        self._markers: dict[str, str] = {}
+
+    def apply(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, (list, tuple)):
+            return [self.apply(item) for item in value]
+        if isinstance(value, Mapping):
+            return {self.apply(key): self._field(str(key), item) for key, item in value.items()}
+        return value
+
+    def _field(self, name: str, value: Any) -> Any:
+        kind = _kind_of_field(name)
+        return self._marker(str(value), kind) if kind and _is_literal(value) else self.apply(value)
+
+    def _marker(self, secret: str, kind: str) -> str:
+        return self._markers.setdefault(secret, f"[masked {kind} #{len(self._markers) + 1}]")
+
+    def _text(self, text: str) -> str:
+        spans = find_secrets(text)
+        for secret, kind in self._followed:
+            end = 0
+            while (start := text.find(secret, end)) >= 0:
+                end = start + len(secret)
+                spans.append(Span(start, end, kind))
+        pieces, done = [], 0
+        for start, end, kind, _ in sorted(spans, key=lambda s: (s.start, -s.end, not s.shaped)):
+            if start >= done:
+                pieces += [text[done:start], self._marker(text[start:end], kind)]
+            done = max(done, end)
+        return "".join(pieces) + text[done:]

@@ -1,0 +1,150 @@
+"""Puts questions to one judge for many callers, through slow answers, outages and overload."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ..core.answers import Answers
+from ..core.questions import Noul, Question
+from ..core.reasons import Reason
+from . import on_threads
+from .base import Judge
+from .exchange import Exchange
+from .health import Circuit, Hedging, Pause
+
+if TYPE_CHECKING:
+    import asyncio
+
+PROBE_STATE = {"sky": "blue"}
+PROBE = {"probe": Noul("Is `sky` blue?")}
+_PROBE_EVERY_SECONDS = 1.0
+_PROBE_TIMEOUT_SECONDS = 5.0
+_PROBE_WHILE_WANTED_SECONDS = 60.0
+_OBSERVED_SHARE = 0.75
+
+
+class Dispatcher:
+    """`urgent` says that someone is waiting on a gate: such a request is hedged, and shed last."""
+
+    def __init__(self, judge: Judge, *, circuit: Circuit, max_in_flight: int, bulk: bool) -> None:
+        self._judge = judge
+        self._circuit = circuit
+        self._max_in_flight = max_in_flight
+        self._pause = Pause() if bulk else None
+        self._hedging = Hedging()
+        self._in_flight: set[Exchange] = set()
+        self._wanted_at = 0.0
+        self._probed_at = -_PROBE_WHILE_WANTED_SECONDS
+        self._probes: set[asyncio.Task[Any]] = set()
+
+    async def ask(
+        self, state: Any, questions: Mapping[str, Question], timeout: float, urgent: bool
+    ) -> Answers:
+        """Ask on the running loop."""
+        from . import on_loop
+
+        try:
+            if refusal := self._refusal(urgent):
+                return Answers.failed(questions, refusal)
+            with self._exchange(questions, timeout, urgent) as exchange:
+                return await on_loop.drive(exchange, lambda: self._judge.ask(state, questions))
+        finally:
+            if self._claim_probing():
+                on_loop.spawn(self._probe(), self._probes)
+
+    def ask_sync(
+        self, state: Any, questions: Mapping[str, Question], timeout: float, urgent: bool
+    ) -> Answers:
+        """Ask without a loop."""
+        try:
+            if refusal := self._refusal(urgent):
+                return Answers.failed(questions, refusal)
+            with self._exchange(questions, timeout, urgent) as exchange:
+                return self._drive_sync(exchange, state, questions)
+        finally:
+            if self._claim_probing():
+                on_threads.spawn(self._probe_sync)
+
+    async def aclose(self) -> None:
+        """Stop probing."""
+        from . import on_loop
+
+        self._wanted_at = -_PROBE_WHILE_WANTED_SECONDS
+        await on_loop.cancel(on_loop.on_this_loop(self._probes))
+
+    def _refusal(self, urgent: bool) -> Reason | None:
+        if self._pause:  # a bulk run bounds itself, and would rather wait than lose a row
+            return None
+        self._wanted_at = time.monotonic()
+        if self._circuit.is_open(self._wanted_at):
+            return Reason.CIRCUIT_OPEN
+        limit = self._max_in_flight * (1 if urgent else _OBSERVED_SHARE)
+        return Reason.SHED if len(self._in_flight) >= limit else None
+
+    @contextmanager
+    def _exchange(
+        self, questions: Mapping[str, Question], timeout: float, urgent: bool
+    ) -> Iterator[Exchange]:
+        hedge = urgent and not self._pause
+        exchange = Exchange(
+            questions, time.monotonic(), timeout, self._hedging, hedge=hedge, pause=self._pause
+        )
+        self._in_flight.add(exchange)
+        try:
+            yield exchange
+        finally:
+            self._in_flight.discard(exchange)
+        # What one request's content can cause (firewall, too large) says nothing of the service.
+        if exchange.error is None:
+            self._circuit.worked(time.monotonic())
+        elif exchange.error.transient and not self._pause:
+            self._circuit.failed(exchange.started, time.monotonic())
+
+    def _drive_sync(
+        self, exchange: Exchange, state: Any, questions: Mapping[str, Question]
+    ) -> Answers:
+        def ask(timeout: float) -> object:
+            if ask_sync := getattr(self._judge, "ask_sync", None):
+                return ask_sync(state, questions, timeout)
+            import asyncio
+
+            return asyncio.run(asyncio.wait_for(self._judge.ask(state, questions), timeout))
+
+        return on_threads.drive(exchange, ask)
+
+    # While the circuit is open, a fixed question goes out in the background, so that no turn has
+    # to wait to learn whether the judge is back.
+
+    def _claim_probing(self) -> bool:
+        # A time, not a flag: a prober can vanish with its loop or in a fork.
+        now = time.monotonic()
+        alive = now - self._probed_at < _PROBE_TIMEOUT_SECONDS + 2 * _PROBE_EVERY_SECONDS
+        return not alive and self._should_probe()
+
+    def _should_probe(self) -> bool:
+        now = time.monotonic()
+        should = self._circuit.is_open(now) and now - self._wanted_at < _PROBE_WHILE_WANTED_SECONDS
+        self._probed_at = now if should else -_PROBE_WHILE_WANTED_SECONDS
+        return should
+
+    async def _probe(self) -> None:
+        import asyncio
+
+        from . import on_loop
+
+        try:
+            while await asyncio.sleep(_PROBE_EVERY_SECONDS, True) and self._should_probe():
+                with self._exchange(PROBE, _PROBE_TIMEOUT_SECONDS, False) as exchange:
+                    await on_loop.drive(exchange, lambda: self._judge.ask(PROBE_STATE, PROBE))
+        finally:
+            self._probed_at = -_PROBE_WHILE_WANTED_SECONDS
+
+    def _probe_sync(self) -> None:
+        time.sleep(_PROBE_EVERY_SECONDS)
+        while self._should_probe():
+            with self._exchange(PROBE, _PROBE_TIMEOUT_SECONDS, False) as exchange:
+                self._drive_sync(exchange, PROBE_STATE, PROBE)
+            time.sleep(_PROBE_EVERY_SECONDS)
