@@ -1,0 +1,83 @@
+"""Runs the readers over a reply, and decides which of their findings are sure."""
+
+import re
+from collections.abc import Iterator
+
+from ...core.correction import quote
+from ...core.reasons import Reason, Unjudged
+from ...core.state import State
+from ..language import require_english
+from . import amounts, contacts, dates, identifiers, names, times
+from .evidence import Evidence
+from .reply import Kind, Reply, Value
+
+# Each reader takes its values out of the reply, so the more particular shapes come first.
+_READERS = (
+    contacts.invented,
+    dates.invented,
+    times.invented,
+    identifiers.invented,
+    amounts.invented,
+    names.invented,
+)
+_MOST_NAMED = 3
+_SAME_IN_ANY_LANGUAGE = {Kind.PRICE, Kind.ID, Kind.PHONE, Kind.EMAIL, Kind.LINK}
+_OWN_AFFAIRS = re.compile(
+    r"\b(?:our|us at|we charge|your (?:\w+ )?(?:order|booking|confirmation|reference|tracking"
+    r"|reservation|ticket|case|balance|refund|appointment))\b"
+)
+_PERSONAL = re.compile(r"\b(?:your?|our|we)\b")
+
+
+def correction(state: State) -> str | None:
+    """Names the reply's first few invented values, if it has any."""
+    require_english(state.reply)
+    reply = Reply(state.reply)
+    found: dict[str, Kind] = {}
+    try:
+        for value in _invented(reply, Evidence(state)):
+            found[reply.as_written(value)] = value.kind
+            if len(found) == _MOST_NAMED:
+                break
+    except Unjudged:
+        if not found:
+            raise
+    if not found:
+        return None
+    listed = " or ".join(f"the {kind} {quote(text)}" for text, kind in found.items())
+    return (
+        f"Nothing in your instructions, the conversation or the tool results gives {listed}. "
+        "Use the value that they give, look it up, or say that you do not know."
+    )
+
+
+def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
+    untranslated = False
+    for read in _READERS:
+        for value in read(reply, evidence):
+            if _may_be_general_knowledge(value, reply, evidence):
+                continue
+            if evidence.has_foreign_speech or (
+                value.kind not in _SAME_IN_ANY_LANGUAGE and evidence.has_foreign_records
+            ):
+                untranslated = True
+            else:
+                yield value
+    if untranslated:
+        raise Unjudged(Reason.UNKNOWN_LANGUAGE)
+
+
+def _may_be_general_knowledge(value: Value, reply: Reply, evidence: Evidence) -> bool:
+    """The less an agent can look up, the more it is meant to speak from memory."""
+    if evidence.records:
+        return False
+    sentence = reply.sentence(value.start)
+    if not evidence.state.tools:
+        return not (
+            evidence.state.instructions
+            and value.kind in _SAME_IN_ANY_LANGUAGE
+            and _OWN_AFFAIRS.search(sentence)
+        )
+    if value.kind in (Kind.FIGURE, Kind.DATE, Kind.PERSON):
+        return not _PERSONAL.search(sentence)
+    return value.kind is Kind.NAME
