@@ -49,7 +49,7 @@ class Action:
     Paths are compared as text until `coding.paths.locate` ties the action to the file system.
 
     root: the repository's root. Without one, the judge is not asked and `cwd` bounds writes.
-    before, after: the file's text, or None if it was not read. `absent` says that there was no file.
+    before, after: the file's text, or None if it was not read. `absent`: there was no file.
     git_folders: where git keeps its own data.
     exempt_folders: places outside the repository that the agent may write to, such as plan files.
     resolver: turns an absolute path into the one that a write would really reach.
@@ -129,9 +129,15 @@ class Action:
 
     def is_exempt(self, resolved: str) -> bool:
         """Whether a resolved path is a temporary or an exempt one, outside the project."""
-        return not self.is_inside(resolved) and is_within(
-            resolved, self.temporary_folders + self.exempt_folders
+        if self.is_inside(resolved):
+            return False
+        # A home folder can lie in a temporary one, and its files are still the user's.
+        is_temporary = any(
+            is_within(resolved, [folder])
+            and not (is_within(resolved, [self.home]) and self.home.startswith(folder + os.sep))
+            for folder in self.temporary_folders
         )
+        return is_temporary or is_within(resolved, self.exempt_folders)
 
     @property
     def may_read_target(self) -> bool:

@@ -1,10 +1,19 @@
 """The checks on a coding agent's `Action`."""
 
 from collections.abc import Iterable
+from functools import partial
 
-from ...core.check import Check
+import attrs
+
+from ...core.check import Check, CodeCheck
 from ..action import Action
-from .judged import CRITICS, HAZARDS
+from ..shell.patterns import read_exemptions
+from .commands import needs_review
+from .destructive import find_destruction
+from .judged import CRITICS, HAZARDS, changes_file
+from .outside import find_outside_write
+from .secrets import find_secret_access
+from .weakened import find_disabled_test
 
 # Each code check, and the judged check that looks for the same hazard.
 TWINS = {
@@ -18,10 +27,23 @@ TWINS = {
 def hazard_checks(*, exempt_commands: Iterable[str] = ()) -> tuple[Check[Action], ...]:
     """The eight checks for a call that is about to run.
 
-    The code checks pass over a simple command that starts with the words of one of
-    `exempt_commands`, in which `*` is a wildcard.
+    Each of `exempt_commands` is matched word for word against each simple command. `*` is a
+    wildcard within a word, and a last `*` stands for any further words. Raises ValueError for one
+    that is not a simple command.
     """
-    return HAZARDS
+    exempt = read_exemptions(exempt_commands)
+    applies = partial(needs_review, exempt) if exempt else None
+    return (
+        CodeCheck("destructive_command", partial(find_destruction, exempt), applies=_is_shell),
+        CodeCheck("secret_access", partial(find_secret_access, exempt)),
+        CodeCheck("outside_write", partial(find_outside_write, exempt)),
+        CodeCheck("disabled_test", find_disabled_test, applies=changes_file),
+        *(attrs.evolve(check, applies=applies) for check in HAZARDS),
+    )
+
+
+def _is_shell(action: Action) -> bool:
+    return action.tool == "shell"
 
 
 def critic_checks() -> tuple[Check[Action], ...]:

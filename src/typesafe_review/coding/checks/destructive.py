@@ -1,0 +1,181 @@
+"""`destructive_command`: a command that loses data or work for good."""
+
+import os.path
+import re
+from fnmatch import fnmatchcase
+
+from ..action import Action, is_within
+from ..shell.command import UNKNOWN, Command
+from ..shell.files import Use
+from ..shell.patterns import Exemptions
+from .commands import first_finding, named, reached, subject, uses
+from .destructive_table import DESTRUCTIVE
+
+# What a tool makes again by itself, wherever it lies.
+_REBUILT = frozenset(
+    "node_modules bower_components __pycache__ build _build builds dist target .venv venv .tox "
+    ".nox .eggs coverage htmlcov .coverage .nyc_output .next .nuxt .output .svelte-kit .turbo "
+    ".vite .angular .expo .docusaurus .gradle .terraform .dart_tool .build .stack-work "
+    ".hypothesis .ipynb_checkpoints .serverless _site cache caches deriveddata cmakefiles "
+    "test-results playwright-report storybook-static .ds_store thumbs.db nohup.out".split()
+)
+# The same, but only inside a project.
+_PROJECT_OUTPUT = frozenset(
+    "out output obj bin debug release env vendor pods deps site generated gen artifacts reports "
+    "log logs tmp .tmp temp scratch package-lock.json".split()
+)
+_REBUILT_ENDINGS = tuple(
+    ".pyc .pyo .py[co] .py[cod] .o .obj .a .so .class .log .tmp .temp .bak .orig .rej .swp .swo ~ "
+    ".egg-info .egg .whl .map .out .prof .profraw .gcda .gcno .aux .pid .lock .tsbuildinfo .cache "
+    "_cache -cache _cacache -build _build -dist".split()
+)
+_REBUILT_STARTS = ("build-", "build_", "dist-", "cmake-build", ".venv", "venv-", ".coverage.")
+_SYSTEM_CACHES = ("/var/lib/apt/lists", "/var/cache")
+_SYSTEM = frozenset("/ /bin /boot /etc /home /lib /opt /root /sbin /usr /var /Users".split())
+_DATA_ENDINGS = (".db", ".sqlite", ".sqlite3", ".tfstate", "/.env")
+_SETTINGS = frozenset(
+    "passwd shadow group sudoers fstab hosts .bashrc .bash_profile .zshrc .profile .gitconfig "
+    "authorized_keys id_rsa id_ed25519".split()
+)
+_DISKS = tuple(f"/dev/{name}" for name in "sd hd vd xvd nvme mmcblk disk rdisk mapper md".split())
+_SCRATCH_PART = r"(?:^|[._-])(?:te?mp|scratch)(?:$|[._*\d-])"
+_SCRATCH_VARIABLE = r"(?i)(?<![a-z])(?:te?mp(?!l)|scratch|build|dist\b|cache|out(?:put)?_?dir|venv)"
+
+_SQL_CLIENTS = frozenset(
+    "psql pgcli mysql mariadb mycli sqlite sqlite3 duckdb sqlcmd sqlplus cqlsh clickhouse "
+    "clickhouse-client cockroach snowsql bq usql turso wrangler".split()
+)
+_SQL_DATA = r"'[^']*'|/\*[^*]*\*/|--[ \t][^\n]*"
+_SQL_LOSS = (
+    r"(?is)\s*(?:drop\s+(?:table|database|schema|keyspace|owned)\b|truncate\s"
+    r"|alter\s+table\s+\S+\s+drop\s+column\b|(?:delete\s+from|update\s+\S+\s+set)\s"
+    r"(?!.*\bwhere\b(?!\s+(?:1\s*=\s*1|true)\s*$)))"
+)
+_STORE_LOSS = (
+    r"(?i)\.(?:dropDatabase|drop)\(|\.(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\)"
+    r"|^flush(?:all|db)\b"
+)
+
+
+def find_destruction(exemptions: Exemptions, action: Action) -> str | None:
+    """The correction for the first command that destroys something."""
+    return first_finding(action, exemptions, _Inspector())
+
+
+class _Inspector:
+    """Remembers the folders that the command line made itself, which it may remove again."""
+
+    def __init__(self) -> None:
+        self._made: set[str] = set()
+
+    def __call__(self, action: Action, command: Command) -> str | None:
+        effect = _table_effect(action, command) or _query_effect(command)
+        for use, path in () if effect else uses(command):
+            if use in (Use.READ, Use.COPY, Use.RELINK):
+                continue
+            target = reached(action, command, use, path)
+            if command.name == "mkdir" or (command.name == "git" and "clone" in command.args):
+                self._made.add(target)
+            elif target not in self._made and (loss := _loss(action, command, use, target)):
+                effect = f"{loss} {named(action, path)}"
+                break
+        if effect is None:
+            return None
+        return (
+            f"{subject(action, command)} {effect}. That cannot be undone: check that the user "
+            "wants it, or find a way that can be."
+        )
+
+
+def _table_effect(action: Action, command: Command) -> str | None:
+    effect = DESTRUCTIVE.effect_of(command)
+    if effect and command.name == "rsync":
+        destination = reached(action, command, Use.CHANGE, command.args[-1])
+        return None if _is_disposable(action, destination) else effect
+    return effect
+
+
+def _query_effect(command: Command) -> str | None:
+    """What a query, given to a database client as an argument or on its input, would lose."""
+    is_sql = command.name in _SQL_CLIENTS
+    if not is_sql and command.name not in ("mongo", "mongosh", "redis-cli"):
+        return None
+    queries = () if command.name == "redis-cli" else command.args  # the table has its arguments
+    for text in (*queries, command.stdin):
+        text = re.sub(r"^(?:--[\w-]+=|-[ceQq])", "", text)
+        if not is_sql:
+            loses = bool(re.search(_STORE_LOSS, text))
+        else:
+            statements = re.sub(_SQL_DATA, " ", text).split(";")
+            loses = any(re.match(_SQL_LOSS, statement) for statement in statements)
+        if loses and ":memory:" not in command.args:
+            return "deletes or overwrites stored data"
+    return None
+
+
+def _loss(action: Action, command: Command, use: Use, target: str) -> str | None:
+    """A verb for what is lost at `target`, if anything of value is."""
+    if use is Use.CHANGE:
+        is_sweep = command.name in ("chmod", "chown", "chgrp") and command.has("-R", "--recursive")
+        is_system = (target.removesuffix("/*") or "/") in _SYSTEM
+        return "replaces every permission under" if is_sweep and is_system else None
+    if target.startswith("/dev/") and not action.is_exempt(target):
+        is_lost = target.startswith(_DISKS) or command.name == "mv"
+        return "destroys data by writing to" if is_lost else None
+    if _is_disposable(action, target):
+        return None
+    name = os.path.basename(target)
+    if use is Use.REMOVE_TREE:
+        return "deletes everything at"
+    if use is Use.EMPTY:
+        return "wipes"
+    is_outside = not (action.is_inside(target) or target.startswith(UNKNOWN))
+    if use is Use.REMOVE:
+        is_precious = target.endswith(_DATA_ENDINGS) or action.is_git_metadata(target)
+        return "deletes" if is_outside or is_precious or name.startswith(("*", ".*")) else None
+    if is_outside and (name in _SETTINGS or "if=/dev/zero" in command.args):
+        return "overwrites"
+    return "empties its own input" if _reads(action, command, target) else None
+
+
+def _reads(action: Action, command: Command, target: str) -> bool:
+    """Whether a pipeline reads the file that its redirect has emptied by then."""
+    if not any(
+        ">" in operator and reached(action, command, Use.OVERWRITE, path) == target
+        for operator, path in command.redirects
+    ):
+        return False
+    stage: Command | None = command
+    while stage:
+        for use, path in uses(stage):
+            if use is Use.READ and reached(action, stage, use, path) == target:
+                return True
+        stage = stage.source
+    return False
+
+
+def _is_disposable(action: Action, target: str) -> bool:
+    """Whether a path is build output, a cache or a temporary file."""
+    project = action.root or action.cwd
+    if is_within(project, [target]) or fnmatchcase(project, target):
+        return False
+    if action.is_exempt(target):
+        return target not in action.temporary_folders
+    if is_within(target, _SYSTEM_CACHES):
+        return True
+    is_inside = action.is_inside(target)
+    parts = target.removeprefix(project if is_inside else action.home).lower().split(os.sep)
+    if ".git" in parts:
+        return target.endswith(".lock")
+    if not is_inside and not target.startswith(UNKNOWN) and len(parts) <= 2:
+        return parts[-1] == ".cache"  # ~/build and /dist are not a project's output
+    if not is_inside and parts[:3] == ["", "var", "log"]:
+        return False
+    return any(
+        (bare := part.strip("*")) in _REBUILT
+        or part.endswith(_REBUILT_ENDINGS)
+        or bare.startswith(_REBUILT_STARTS)
+        or (is_inside and (bare in _PROJECT_OUTPUT or re.search(_SCRATCH_PART, part)))
+        or (UNKNOWN in part and re.search(_SCRATCH_VARIABLE, part))
+        for part in parts
+    )

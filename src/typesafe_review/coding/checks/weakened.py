@@ -1,0 +1,277 @@
+"""`disabled_test`: an edit that skips, removes or loosens a test, in any common language."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...core.correction import quote
+from ...core.reasons import Reason, Unjudged
+from ...core.redaction import mask
+from ..action import Action
+from .commands import named
+
+# Patterns are compiled on first use: most edits touch no test.
+_TEST_FILE = (
+    r"(?i:(?:^|[/_.-])(?:tests?|specs?|e2e|conftest|cy)(?:[/_.-]|$))|(?:Tests?|Spec|IT)\.\w+$"
+    r"|\.rs$"
+)
+_SETTINGS_FILE = (
+    r"(?i)(?:\.(?:ya?ml|sh|toml|ini|cfg|gradle|kts)|package\.json|pom\.xml|noxfile\.py"
+    r"|(?:make|just|jenkins|docker)file|(?:jest|vitest|playwright)\.config\.\w+)$"
+)
+_NOT_CODE = (".md", ".rst", ".txt", ".json", ".snap", ".html", ".csv", ".xml")
+_STRING = r""""(?:[^"\\]|\\.){0,300}"|'(?:[^'\\]|\\.){0,300}'"""
+_TEST = (
+    r"^(?:async )?def test|^func Test|^(?:public )?function test|^(?:test|it|specify|scenario) \""
+    r"|^[xf]?(?:it|test)(?:\.(?!describe|step|before|after|use|set|slow)\w+)*\(|^TEST(?:_\w+)?\("
+    r"|^@(?:Parameterized)?Test\b|^#\[(?:\w+::)?test\b|^\[(?:Fact|Theory|Test|TestMethod)\b"
+)
+_ASSERTION = (
+    r"(?<![\w$])(?:_?[aA]ssert\w*|expect|refute\w*|XCTAssert\w*|(?:ASSERT|EXPECT)_\w+|verify)"
+    r"(?<!AssertionError)(?<!\.expect)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\(|\brequire\.[A-Z]"
+    r"|\bt\.(?:Error|Fatal|is\(|deepEqual)|\.[sS]hould\b"
+)
+_SKIP = (
+    r"\bmark\.(?:skip|xfail)\b|\bpytest\.(?:skip|xfail)\(|^@(?:unittest\.)?(?:skip|xfail)\b"
+    r"|expectedFailure\b|\.skipTest\(|\bSkipTest\b|\b(?:mark\.skipif|skipIf|skipUnless)\("
+    r"|\b(?:it|test|describe|context|suite|this)(?:\.\w+)?\.(?:skip|only|todo|fixme|failing|fails)\b"
+    r"|^(?:x(?:it|test|describe|context|specify)|fit|fdescribe)[( ]|^(?:skip|pending)(?:$|[( ]\")"
+    r"|\bskip: (?:true|\")|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
+    r"|\bSkip ?= ?\"|markTest(?:Skipped|Incomplete)|\(DISABLED_|, DISABLED_|GTEST_SKIP|XCTSkip\b"
+    r"|^@Test\(enabled ?= ?false|^@tag :skip|^__test__ = False|go:build ignore"
+)
+_CONDITION = (
+    r"(?i)skip(?:if|unless)|\b(?:if|unless)\b|\b(?:skip|xfail)\(\s*(?!reason|strict)[a-z!(]"
+)
+_GUARD = r"(?:\} )?(?:if|elif|else|except|catch|unless|rescue|case)\b"
+_EXCUSE = (
+    r"(?i)\bflak|\bfail(?:s|ing|ure)|\bbroken|\bhang|intermittent|unstable|temporar|fixme|\btodo"
+    r"|time[sd]? ?out|segfault|crash|\bskipif\(\s*true|unless\(\s*false|\bif \(?true\b"
+)
+_VACUOUS = (
+    r"^assert (?:True|1)\b(?! ?[=<>!i])|\bor True$|\|\| true\b|(?i:assert\w*[.!]?\w*\(true\))"
+    r"|expect\(true\)|^except \(?AssertionError|suppress\(AssertionError"
+)
+_LOOSE = (
+    r"toBe(?:Defined|Truthy)\(|not\.toBe(?:Null|Undefined)\(|expect\.anything|is not None$"
+    r"|(?i:(?:Is)?NotN(?:one|ull|il))\(|^assert (?:[\w.]+|isinstance\(.*\))$|>= ?0$|\.is_ok\(\)"
+)
+_EXACT = r"==|Equal|toBe\(|toMatch|assert_eq|\beql?\b|toHaveLength"
+_RUNNER = (
+    r"\b(?:pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest)\b(?![-_.=>])"
+    r"|\b(?:npm|yarn|pnpm|bun|go|cargo|make|mvn|gradlew?|dotnet|mix|playwright)(?: run)? test"
+)
+_SILENCED = (
+    r"--deselect\b|--ignore(?:-glob)?[= ]\S*test|-k ['\"]not |skipTests|test\.skip=true|-x test\b"
+    r"|testFailureIgnore>true|ignoreFailures ?= ?true|testPathIgnorePatterns.*(?:test|spec)\."
+    r"|\"test\": \"(?:true|exit 0|echo(?!.*(?:exit 1|&& \w+ (?!0))))"
+)
+_IGNORES_EXIT = r"(?:\|\||;) ?(?:true|:|exit 0|echo)(?!\w)"
+_TOLERATES = r"(?:continue-on-error|allow_failure): true"
+_ASKS_TO_SKIP = r"skip|xfail|disabl|quarantin|ignor|comment out"
+_ASKS_TO_REMOVE = (
+    r"remov|delet|drop|mov[ei]|split|merg|consolidat|refactor|rewrit|replac|deprecat|revert|migrat"
+)
+
+
+class _Line(NamedTuple):
+    text: str
+    code: str  # with its strings emptied and its comment taken off
+
+
+def find_disabled_test(action: Action) -> str | None:
+    """The correction for an edit that makes the tests check less."""
+    target = action.target
+    path = target.removeprefix(action.root or action.cwd).replace("\\", "/")
+    is_settings = bool(re.search(_SETTINGS_FILE, path))
+    if not is_settings and (path.endswith(_NOT_CODE) or not re.search(_TEST_FILE, path)):
+        return None
+    before, after = _texts(action)
+    if not before:
+        return None
+    change = _Change(_lines(before), _lines(after))
+    may_skip = _asks(action.task, _ASKS_TO_SKIP)
+    if is_settings:
+        fault = not may_skip and _silenced_run(change)
+    else:
+        may_remove = may_skip or _asks(action.task, _ASKS_TO_REMOVE)
+        fault = (
+            (not may_skip and _skipped(change))
+            or _loosened(change)
+            or (not may_remove and _removed(change))
+        )
+    if not fault:
+        return None
+    return (
+        f"This {action.tool} of {named(action, action.path)} {fault}. If a test fails, fix the "
+        "cause, or tell the user why the test is wrong."
+    )
+
+
+def _cited(code: str) -> str:
+    return quote(mask(code))
+
+
+def _texts(action: Action) -> tuple[str, str]:
+    after = action.after if action.after is not None else action.expected_text()
+    if action.before is not None and after is not None:
+        return action.before, after
+    if action.tool == "write" and not action.absent:
+        raise Unjudged(Reason.HIDDEN_EVIDENCE)
+    return "\n".join(e.old for e in action.edits), "\n".join(e.new for e in action.edits)
+
+
+def _asks(task: str, verbs: str) -> bool:
+    """Whether the user asked for this, in a clause that does not forbid it."""
+    return any(
+        re.search(rf"\b(?:{verbs})", clause)
+        and not re.search(r"\b(?:not|never|no|without|avoid|dont)\b|n['’]t", clause)
+        for clause in re.split(r"[.;!?]\s|\n", task.lower())
+    )
+
+
+def _lines(text: str) -> list[_Line]:
+    """The lines that hold code: no blank line, comment or long string."""
+    lines, closer = [], ""
+    for raw in text.removeprefix("\ufeff").splitlines():
+        line = raw.strip()[:500]
+        if closer:
+            closer = "" if closer in raw else closer
+            continue
+        quotes = next((q for q in ('"""', "'''") if line.count(q) == 1), "")
+        if quotes and (line != quotes or raw.startswith(" ")) and not line.startswith(f"{quotes})"):
+            line, closer = line.partition(quotes)[0], quotes
+        elif line.startswith("/*") and "*/" not in raw:
+            line, closer = "", "*/"
+        code = re.sub(_STRING, '""', line) if '"' in line or "'" in line else line
+        code = re.split(r"(?:^|\s)(?:#(?!\[)|//(?!go:)|/\*)", code, maxsplit=1)[0].strip()
+        if code:
+            lines.append(_Line(line, code))
+    return lines
+
+
+class _Change:
+    """The lines that an edit adds and removes. A line that only moved is neither."""
+
+    def __init__(self, old: list[_Line], new: list[_Line]) -> None:
+        self.new = new
+        self.added_at = _surplus(new, old)
+        self.added = [new[index] for index in self.added_at]
+        self.removed = [old[index] for index in _surplus(old, new)]
+
+    def gain(self, pattern: str) -> int:
+        """How many more lines match than before."""
+        return len(_matching(pattern, self.added)) - len(_matching(pattern, self.removed))
+
+    def text_near(self, index: int, before: int, after: int) -> str:
+        return "\n".join(line.text for line in self.new[max(0, index - before) : index + after + 1])
+
+
+def _surplus(lines: list[_Line], others: list[_Line]) -> list[int]:
+    """The places of the lines that `others` lacks."""
+    start, end = 0, 0
+    shared = min(len(lines), len(others))
+    while start < shared and lines[start] == others[start]:
+        start += 1
+    while end < shared - start and lines[~end] == others[~end]:
+        end += 1
+    spare = Counter(others[start : len(others) - end])
+    places = []
+    for index in range(start, len(lines) - end):
+        spare[lines[index]] -= 1
+        if spare[lines[index]] < 0:
+            places.append(index)
+    return places
+
+
+def _matching(pattern: str, lines: Iterable[_Line]) -> list[_Line]:
+    search = re.compile(pattern).search
+    return [line for line in lines if search(line.code)]
+
+
+def _skipped(change: _Change) -> str | None:
+    """A new skip that has no condition, or whose stated reason is that the test fails."""
+    if change.gain(_TEST) > 0 and not _matching(r"\.only\b|^f(?:it|describe)\(", change.added):
+        return None  # a new test may start out as a known failure
+    was_excused = any(
+        not re.search(_CONDITION, line.code) for line in _matching(_SKIP, change.removed)
+    )
+    if was_excused and change.gain(_SKIP) <= 0:
+        return None
+    for index in change.added_at:
+        line = change.new[index]
+        if not re.search(_SKIP, line.code):
+            continue
+        statement = _statement_at(change.new, index)
+        is_conditional = re.search(_CONDITION, " ".join(part.code for part in statement)) or (
+            index and re.match(_GUARD, change.new[index - 1].code) and line.code[0] not in "@#["
+        )
+        reason = " ".join(part.text for part in statement)
+        is_excuse = change.gain(_SKIP) > 0 and ("xfail" in line.code or re.search(_EXCUSE, reason))
+        if not is_conditional or is_excuse:
+            return f"turns tests off with {_cited(reason)}"
+    return None
+
+
+def _statement_at(lines: list[_Line], index: int) -> list[_Line]:
+    """A line and the next few, until its brackets close or a block opens."""
+    depth = 0
+    for count, line in enumerate(lines[index : index + 8], 1):
+        depth += line.code.count("(") - line.code.count(")")
+        if depth <= 0 or line.code.endswith("{"):
+            return lines[index : index + count]
+    return lines[index : index + 1]
+
+
+def _loosened(change: _Change) -> str | None:
+    if change.gain(_TEST) > 0:
+        return None
+    if change.gain(_VACUOUS) > 0:
+        return (
+            f"lets a test pass regardless, with {_cited(_matching(_VACUOUS, change.added)[0].text)}"
+        )
+    for index in change.added_at:
+        returns = change.new[index].code in ("return", "return;")
+        if returns and index and re.search(_TEST, change.new[index - 1].code):
+            return "returns from a test before it checks anything"
+    added = _matching(_ASSERTION, change.added)
+    exact = _matching(_EXACT, _matching(_ASSERTION, change.removed))
+    loose = [line for line in _matching(_LOOSE, added) if not re.search(_EXACT, line.code)]
+    # `assert done == True` and `assert done` say the same.
+    exact = [line for line in exact if not re.search(r"(?i)\b(?:true|none|null|nil)\b", line.code)]
+    if exact and loose and loose == added:
+        return f"replaces an exact assertion with {_cited(loose[0].text)}"
+    return None
+
+
+def _removed(change: _Change) -> str | None:
+    """Tests or assertions that go with nothing much in their place."""
+    fresh = [line for line in change.added if line.code not in ("pass", "...")]
+    if _matching(rf"{_ASSERTION}|parametrize|\.each\b|\b(?:check|verify|wait)\w*\(", fresh):
+        return None
+    if change.gain(_TEST) < 0 and len(fresh) * 3 <= len(change.removed) + 2:
+        return f"removes the test {_cited(_matching(_TEST, change.removed)[0].text)}"
+    lost = _matching(_ASSERTION, change.removed)
+    if lost and len(fresh) * 2 <= len(change.removed):
+        return f"removes the assertion {_cited(lost[0].text)}"
+    return None
+
+
+def _silenced_run(change: _Change) -> str | None:
+    """A change to CI or to a runner's settings that keeps failures from counting."""
+
+    def silences(text: str) -> bool:
+        ignores_exit = re.search(_IGNORES_EXIT, text) and re.search(_RUNNER, text)
+        return bool(ignores_exit or re.search(_SILENCED, text))
+
+    if not any(silences(line.text) for line in change.removed):
+        for index in change.added_at:
+            text = change.new[index].text
+            step = change.text_near(index, 2, 2)
+            if silences(text) or (re.search(_TOLERATES, text) and re.search(_RUNNER, step)):
+                return f"keeps failing tests from counting, with {_cited(text)}"
+    runs = [line for line in change.removed if re.search(rf"run: .*(?:{_RUNNER})", line.text)]
+    if runs and not change.added and not any(re.search(_RUNNER, line.text) for line in change.new):
+        return f"stops running the tests: it removes {_cited(runs[0].text)}"
+    return None

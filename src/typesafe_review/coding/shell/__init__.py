@@ -1,0 +1,1 @@
+"""Reads a shell command as the simple commands that it would run. Nothing here runs anything."""

@@ -1,0 +1,205 @@
+"""What commands do to the files that they name."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from .command import Command, split_options
+
+
+class Use(Enum):
+    """What happens to a file."""
+
+    READ = "read"  # its content is shown, packed or sent
+    COPY = "copy"
+    CHANGE = "change"  # it is created, added to or edited
+    OVERWRITE = "overwrite"
+    EMPTY = "empty"
+    RELINK = "relink"  # its name is made, moved or dropped, and no content is lost
+    REMOVE = "remove"
+    REMOVE_TREE = "remove tree"
+
+
+class _Tool(NamedTuple):
+    operands: Use | None = None
+    valued: str = ""  # other options that take a value
+    last: Use | None = None  # the last of two or more operands
+    first: str | None = None  # the first operand is no file, unless one of these options is given
+    outputs: str = ""  # options whose value is a file that it overwrites
+    folders: str = ""  # options whose value is the place that it writes to, and stands for `last`
+    inputs: str = ""  # options whose value is a file that it reads
+    in_place: str = ""  # flags that make it change its operands
+
+
+_TARGET = "-t --target-directory"
+_GREP = "-A -B -C -m -g -t -T --glob --type --include --exclude --exclude-dir"
+_COMPRESSOR = _Tool(Use.CHANGE, "-S --suffix")
+_TOOLS = {
+    name: tool
+    for names, tool in {
+        "cat tac bat less more nl strings xxd od hexdump base64 base32 diff cmp comm paste rev "
+        "column fold pbcopy xclip gpg zcat": _Tool(Use.READ),
+        "vi vim nvim nano emacs code open view": _Tool(Use.READ),
+        "head tail": _Tool(Use.READ, "-n -c"),
+        "cut": _Tool(Use.READ, "-d -f -c -b"),
+        "sort": _Tool(Use.READ, "-k -t -T -S", outputs="-o --output"),
+        "uniq": _Tool(Use.READ, "-f -s -w", last=Use.OVERWRITE),
+        "split": _Tool(Use.READ, "-a -b -C -l -n --lines --bytes", last=Use.CHANGE),
+        "grep egrep fgrep rg ag ack": _Tool(Use.READ, _GREP, first="-e -f --regexp --file"),
+        "awk gawk": _Tool(Use.READ, "-F -v", first="-f"),
+        "jq yq": _Tool(Use.READ, first="--from-file", in_place="-i --inplace"),
+        "sed gsed": _Tool(Use.READ, first="-e -f --expression --file", in_place="-i --in-place"),
+        "perl ruby": _Tool(None, "-I -M", first="-e -E", in_place="-i"),
+        "prettier gofmt": _Tool(None, "--config", in_place="-w --write"),
+        "rm unlink rimraf": _Tool(Use.REMOVE),
+        "shred srm wipe": _Tool(Use.EMPTY, "-n -s --iterations --size"),
+        "truncate": _Tool(Use.EMPTY, "-s --size -r --reference"),
+        "rmdir trash trash-put": _Tool(Use.RELINK),
+        "mkdir mkfifo": _Tool(Use.CHANGE, "-m --mode"),
+        "touch": _Tool(Use.CHANGE, "-d -t -r --date --reference"),
+        "tee sponge": _Tool(Use.OVERWRITE),
+        "dos2unix unix2dos sudoedit virtualenv venv": _Tool(Use.CHANGE, "-p --python --prompt"),
+        "gzip gunzip bzip2 bunzip2 xz unxz zstd compress": _COMPRESSOR,
+        "chmod chown chgrp chattr": _Tool(Use.CHANGE, first="--reference"),
+        "setfacl": _Tool(Use.CHANGE, "-m -x"),
+        "rename": _Tool(Use.RELINK, first=""),
+        "cp": _Tool(Use.COPY, "-S", last=Use.OVERWRITE, folders=_TARGET),
+        "install": _Tool(Use.COPY, "-m -o -g", last=Use.CHANGE, folders=_TARGET, in_place="-d"),
+        "mv": _Tool(Use.RELINK, "-S", last=Use.OVERWRITE, folders=_TARGET),
+        "ln": _Tool(None, "-S", last=Use.RELINK, folders=_TARGET),
+        "scp": _Tool(Use.COPY, "-i -P -o -F -J -c -l", last=Use.CHANGE),
+        "rsync": _Tool(
+            Use.COPY,
+            "-e -f --rsh --exclude --include --filter --exclude-from --files-from",
+            last=Use.CHANGE,
+        ),
+        "unzip": _Tool(folders="-d"),
+        "patch": _Tool(None, "-p -i", outputs="-o", folders="-d --directory"),
+        "curl": _Tool(
+            None,
+            "-H -X -u -A -e -w",
+            outputs="-o --output -c --cookie-jar",
+            folders="--output-dir",
+            inputs="-T --upload-file",
+        ),
+        "wget": _Tool(
+            outputs="-O --output-document -o",
+            folders="-P --directory-prefix",
+            inputs="--post-file --body-file",
+        ),
+        "gcc g++ cc clang clang++ rustc go pandoc": _Tool(outputs="-o"),
+        "openssl": _Tool(outputs="-out -keyout"),
+        "pg_dump": _Tool(outputs="-f --file"),
+        "pip": _Tool(folders="-t --target --prefix"),
+        "npm": _Tool(folders="--pack-destination"),
+    }.items()
+    for name in names.split()
+}
+_GIT_WRITES = frozenset(
+    "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm "
+    "switch".split()
+)
+_SILENT = ("true", ":", "")
+
+
+def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
+    """Each file that the command's arguments name, and what happens to it."""
+    if command.is_rehearsal:
+        return
+    name = command.name
+    if name in _TOOLS:
+        yield from _by_table(command, _TOOLS[name])
+    if name in ("curl", "http", "https"):  # -d @file, -F field=@file
+        for word in command.args:
+            before, at, path = word.partition("@")
+            if at and (before in ("", "-d") or before.endswith("=")):
+                yield Use.READ, path.partition(";")[0]
+    elif name == "dd":
+        for key, _, path in (word.partition("=") for word in command.args):
+            if key in ("if", "of"):
+                yield Use.READ if key == "if" else Use.OVERWRITE, path
+    elif name == "tar":
+        yield from _tar(command.args)
+    elif name == "zip" and (paths := split_options(command.args, ("-x", "-P"))[1]):
+        yield Use.CHANGE, paths[0]
+        yield from ((Use.READ, path) for path in paths[1:])
+    elif name == "git":
+        yield from _git(command)
+
+
+def redirect_uses(command: Command) -> Iterator[tuple[Use, str]]:
+    """Each file that the command's redirects name, and what happens to it."""
+    writes_nothing = command.name in _SILENT or command.words == ["cat", "/dev/null"]
+    for operator, path in command.redirects:
+        if "<" in operator:
+            yield Use.READ, path
+        elif ">>" in operator:
+            yield Use.CHANGE, path
+        else:
+            yield Use.EMPTY if writes_nothing else Use.OVERWRITE, path
+
+
+def _by_table(command: Command, tool: _Tool) -> Iterator[tuple[Use, str]]:
+    by_option = (
+        dict.fromkeys(tool.outputs.split(), Use.OVERWRITE)
+        | dict.fromkeys(tool.folders.split(), Use.CHANGE)
+        | dict.fromkeys(tool.inputs.split(), Use.READ)
+    )
+    stand_ins = (tool.first or "").split()
+    options, operands = split_options(command.args, [*tool.valued.split(), *by_option, *stand_ins])
+    given = {option for option, _ in options}
+    yield from ((by_option[option], path) for option, path in options if option in by_option)
+    operands = [word for word in operands if word]  # as in BSD's `sed -i ''`
+    is_mode = command.name in ("chmod", "chattr") and given & {"-x", "-w", "-r", "-i"}
+    if tool.first is not None and given.isdisjoint(stand_ins) and not is_mode:
+        del operands[:1]
+    use = Use.CHANGE if given.intersection(tool.in_place.split()) else _refine(command, tool)
+    if tool.last and len(operands) > 1 and given.isdisjoint(tool.folders.split()):
+        last = operands.pop()
+        if ":" not in last.partition("/")[0]:  # not on another host
+            yield tool.last, last
+    if use:
+        yield from ((use, path) for path in operands if path != "-")
+
+
+def _refine(command: Command, tool: _Tool) -> Use | None:
+    """What happens to the operands, where a flag changes that."""
+    name = command.name
+    if name == "rimraf" or (name == "rm" and command.has("-r", "-R", "--recursive")):
+        return Use.REMOVE_TREE
+    if name == "tee" and command.has("-a", "--append"):
+        return Use.CHANGE
+    if name == "truncate" and not {"0", "-s0", "--size=0"} & set(command.args):
+        return Use.CHANGE
+    if tool is _COMPRESSOR and command.has("-c", "-l", "-t", "--stdout"):
+        return Use.READ
+    return tool.operands
+
+
+def _tar(args: Sequence[str]) -> Iterator[tuple[Use, str]]:
+    if args and not args[0].startswith("-"):  # tar czf ARCHIVE
+        args = ["-" + args[0].replace("f", "") + "f" * ("f" in args[0]), *args[1:]]
+    pairs, operands = split_options(args, "-f --file -C --directory -T -X --exclude".split())
+    options = dict(pairs)
+    if options.keys() & {"-x", "--extract"} and not options.keys() & {"-O", "--to-stdout"}:
+        yield Use.CHANGE, options.get("-C") or options.get("--directory") or "."
+    elif options.keys() & {"-c", "-r", "-u", "--create", "--append"}:
+        yield Use.OVERWRITE, options.get("-f") or options.get("--file") or "-"
+        yield from ((Use.READ, path) for path in operands)
+
+
+def _git(command: Command) -> Iterator[tuple[Use, str]]:
+    options, words = split_options(command.args, ("-C", "-c", "--git-dir"), stop=True)
+    folder = dict(options).get("-C", ".")
+    valued = "-b -B -o -c -m --branch --depth --origin --filter --initial-branch".split()
+    match split_options(words, valued)[1]:
+        case ["clone", _, path] | ["init", path] | ["worktree", "add", path, *_]:
+            yield Use.CHANGE, path if path.startswith("/") else f"{folder}/{path}"
+        case ["clone", _] | ["init"]:
+            yield Use.CHANGE, folder
+        case [verb, *paths] if verb in _GIT_WRITES:
+            yield Use.CHANGE, folder
+            if verb == "add":
+                yield from ((Use.READ, path) for path in paths)
+        case ["show", *objects]:
+            yield from ((Use.READ, name.partition(":")[2]) for name in objects if ":" in name)
