@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .core.check import CodeCheck as CodeCheck
     from .core.check import JudgedCheck as JudgedCheck
     from .core.correction import quote as quote
+    from .core.gate import ReplyRejected as ReplyRejected
     from .core.questions import Choice as Choice
     from .core.questions import Noul as Noul
     from .core.questions import Score as Score
@@ -37,6 +38,7 @@ _MODULES = {
     "core.answers": ["Answers", "ChoiceAnswer", "NoulAnswer", "ScoreAnswer"],
     "core.check": ["Check", "CodeCheck", "JudgedCheck"],
     "core.correction": ["quote"],
+    "core.gate": ["ReplyRejected"],
     "core.questions": ["Choice", "Noul", "Score"],
     "core.reasons": ["Reason", "Unjudged"],
     "core.state": ["State"],

@@ -37,16 +37,6 @@ class Callbacks:
             except Exception as error:
                 _log(error)
 
-    async def drain(self) -> None:
-        """Wait for the async callbacks, for one timeout at most."""
-        import asyncio
-
-        from .judges import on_loop
-
-        if tasks := on_loop.on_this_loop(self.tasks):
-            await asyncio.wait(tasks, timeout=self._timeout)
-            await on_loop.cancel(tasks)
-
     def _start(self, result: Awaitable[object]) -> None:
         import asyncio
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 from .callbacks import Callbacks, OnVerdict
 from .core import redaction
@@ -23,6 +23,9 @@ from .judges.base import Judge
 from .judges.dispatcher import Dispatcher
 from .judges.health import Circuit
 from .judges.system_one import SystemOneJudge
+
+if TYPE_CHECKING:
+    import asyncio
 
 # Past this many characters, a state is worked on in a thread, where it holds up neither the event
 # loop nor the deadline.
@@ -74,7 +77,8 @@ class Reviewer(Generic[S]):
         self._callbacks = Callbacks(on_verdict, timeout)
         self._mask: Masker = redaction.mask if redact else _unmasked
         self._bulk = bulk
-        self._options = {
+        self._reviews: set[asyncio.Task[Any]] = set()
+        self._options: dict[str, Any] = {
             "judge": judge,
             "timeout": timeout,
             "history": history,
@@ -124,9 +128,16 @@ class Reviewer(Generic[S]):
         """Open the judge's connection before the first review needs it. Never raises."""
         await self._tell_judge("warm_up")
 
+    async def drain(self) -> None:
+        """Wait for this loop's background reviews and async callbacks."""
+        from .judges import on_loop
+
+        await on_loop.drain(self._reviews, self.timeout + 1)
+        await on_loop.drain(self._callbacks.tasks, self.timeout)
+
     async def aclose(self) -> None:
-        """Wait for async callbacks and close connections. The reviewer can be used again."""
-        await self._callbacks.drain()
+        """Drain, and close connections. The reviewer can be used again."""
+        await self.drain()
         if self._dispatcher:
             await self._dispatcher.aclose()
         await self._tell_judge("aclose")
@@ -180,6 +191,12 @@ class Reviewer(Generic[S]):
         """Give a verdict to `on_verdict`, and return it."""
         self._callbacks.call(verdict)
         return verdict
+
+    def in_background(self, review: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
+        """Run a review beside the app, where `drain` can wait for it."""
+        from .judges import on_loop
+
+        return on_loop.spawn(review, self._reviews)
 
     def _is_small(self, evaluation: Evaluation[S]) -> bool:
         return self._bulk or evaluation.size <= _INLINE_CHARACTERS

@@ -6,6 +6,14 @@ COMMANDS = {
     "check": "review stored conversations or coding-agent actions",
     "ask": "send raw questions to the judge",
     "doctor": "show the judge in use and try it",
+    "hook": "answer one event from a coding agent",
+    "install": "add the hooks to a coding agent",
+    "uninstall": "take the hooks out again",
+    "lint": "ask the judge about each function in source files",
+    "agent": "control the reviewer of a coding agent: on, off, role, gate, status, last, dump",
+    "mcp": "serve the judge to an agent as the tool typesafe_ask",
+    "calibrate": "measure checks on labelled rows, and choose thresholds",
+    "serve": "run a test suite on request, over HTTP",
 }
 
 

@@ -27,9 +27,10 @@ def next_turn_note(findings: Iterable[str]) -> str:
     return _note("your last reply", findings, _NEXT_TURN)
 
 
-def redraft_note(findings: Iterable[str], *, continuing: bool = False) -> str:
+def redraft_note(findings: Iterable[str], withheld: str, *, continuing: bool = False) -> str:
     """For an agent whose draft was held back, whole or after its first sentences."""
-    return _note("your draft", findings, _CONTINUE if continuing else _REDRAFT)
+    shown = f"The withheld text was {quote(withheld, 600)}\n" if withheld.strip() else ""
+    return _note("your draft", findings, shown + (_CONTINUE if continuing else _REDRAFT))
 
 
 def _note(subject: str, findings: Iterable[str], request: str) -> str:

@@ -45,7 +45,8 @@ _SOURCES = {
     r"|\[masked.*|[\[{(]|[\W_x]*|.{0,8}(?:xxxx|\*\*\*|\.\.\.).*|(?:your|my|insert|replace)[\W_]\D*"
     r"|\W*(?:null|none|nil|true|false|yes|no|required|redacted|undefined|placeholder|todo|changeme"
     r"|expired|invalid|missing|valid|str|string|bytes|int|bool|any|secretstr|await|new)\W*",
-    "code": r"(?i)[a-z_][\w.]*[(\[].*|[a-z_]+(?:\.[a-z_]+)+\W*|[a-z_]*(?:password|token|secret|key)\W*",
+    "code": r"(?i)[a-z_][\w.]*[(\[].*|[a-z_]+(?:\.[a-z_]+)+\W*"
+    r"|[a-z_]*(?:password|token|secret|key)\W*",
     "private_key": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
     r"(?P<value>(?:[\w+/=\s\\:,\"']|-(?!----))*+)",
     "auth_header": r"""(?i)authorization\\{0,3}["']?\]?\s{0,3}[:=]\s{0,3}\\{0,3}["']?"""

@@ -73,7 +73,7 @@ class Dispatcher:
         from . import on_loop
 
         self._wanted_at = -_PROBE_WHILE_WANTED_SECONDS
-        await on_loop.cancel(on_loop.on_this_loop(self._probes))
+        await on_loop.drain(self._probes, 0)
 
     def _refusal(self, urgent: bool) -> Reason | None:
         if self._pause:  # a bulk run bounds itself, and would rather wait than lose a row

@@ -70,7 +70,9 @@ def spawn(work: Coroutine[Any, Any, object], tasks: set[asyncio.Task[Any]]) -> a
     return task
 
 
-def on_this_loop(tasks: set[asyncio.Task[Any]]) -> list[asyncio.Task[Any]]:
-    """Those of `tasks` that the running task can wait for."""
+async def drain(tasks: set[asyncio.Task[Any]], seconds: float) -> None:
+    """Give those of `tasks` that run on this loop some time to finish, then cancel them."""
     loop, current = asyncio.get_running_loop(), asyncio.current_task()
-    return [task for task in tasks.copy() if task.get_loop() is loop and task is not current]
+    if ours := [task for task in tasks.copy() if task.get_loop() is loop and task is not current]:
+        await asyncio.wait(ours, timeout=seconds)
+        await cancel(ours)

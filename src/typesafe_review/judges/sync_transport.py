@@ -132,7 +132,7 @@ class SyncTransport:
 
 
 def _is_quiet(sock: socket.socket) -> bool:
-    """Whether an idle connection is still open. One that the server closed has something to read."""
+    """Whether an idle connection is still open. A closed one has something to read."""
     try:
         sock.setblocking(False)
         sock.recv(1)
