@@ -33,7 +33,7 @@ class Arithmetic:
     """Operands come with the likeliest first. `rates` are fractions: 0.2 for 20%."""
 
     def __init__(
-        self, amounts: Iterable[float], factors: Iterable[float], rates: Iterable[float]
+        self, amounts: Iterable[float], factors: Iterable[float] = (), rates: Iterable[float] = ()
     ) -> None:
         self._amounts = _first(amounts, _MOST_FOR_ONE_STEP)
         self._factors = _first((factor for factor in factors if factor != 1), _MOST_FACTORS)

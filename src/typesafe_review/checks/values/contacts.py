@@ -24,7 +24,7 @@ _STREETS = (
     "|square|terrace|parkway|pkwy|highway|hwy|plaza|crescent|close|row|trail"
 )
 _ADDRESS = re.compile(
-    rf"(?<![\w$£€.:,-])(\d{{1,6}}[a-z]?),? ((?:[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
+    rf"(?<![\w$£€.:,-])((?:\d{{1,2}} (?=\d)){{0,3}}\d{{1,6}}[a-z]?),? ((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
 )
 _OFTEN_SHORTENED = frozenset(
     "north south east west northwest northeast southwest southeast n s e w saint st mount".split()
@@ -44,7 +44,7 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
                 yield Value(Kind.LINK, *match.span())
     if reply.has_digits:
         for match in reply.hide([m for m in reply.find(_ADDRESS) if _is_address(m, reply)]):
-            if not _knows_address(match, reply, evidence):
+            if not _knows_address(match, evidence):
                 yield Value(Kind.ADDRESS, *match.span())
 
 
@@ -85,16 +85,14 @@ def _is_address(match: re.Match[str], reply: Reply) -> bool:
     return all(not word[0].islower() for word in street[:-1]) and street[0] not in ("AM", "PM")
 
 
-def _knows_address(match: re.Match[str], reply: Reply, evidence: Evidence) -> bool:
+def _knows_address(match: re.Match[str], evidence: Evidence) -> bool:
     street = [word for word in words_of(fold(match[2])) if word not in _OFTEN_SHORTENED]
-    # "twelve forty Oak Street" has come apart in digits.
-    lead = re.search(r"(?:\d+[ -])*$", reply.before(match.start(), 12))
-    number = squash(lead[0] if lead else "") + match[1]
+    number = squash(match[1])  # "twelve forty" has come apart in digits
     return all(
         any(word in source.words for source in evidence.sources())
         or (word[0].isdigit() and evidence.mentions(word.rstrip("stndrh")))
         for word in street
     ) and (
-        evidence.mentions(number, match[1])
+        evidence.mentions(number)
         or is_spelled_in(number + "".join(words_of(match[2])[:1]), evidence)
     )

@@ -20,12 +20,12 @@ _DIGIT_GROUPS = re.compile(
 _TOKEN = re.compile(r"(?<![\w$£€.,-])#?[a-z\d]+(?:[_-][a-z\d]+)*+(?![.,]\d)")
 _LABEL = re.compile(
     r"\b(?:number|no\.|id|code|reference|ref|confirmation|order|booking|reservation|ticket|case"
-    r"|invoice|claim|policy|account|flight|gate|seat|room|suite|unit|platform|extension|ext\."
+    r"|invoice|claim|policy|account|flight|gate|seats?|room|suite|unit|platform|extension|ext\."
     r"|pin|ending(?: in| with)?|ends (?:in|with)|digits)(?: is| are| was)?[ :*\"'(`]+$"
 )
 _MEASURE = re.compile(
     r"[\d-]+(?:st|nd|rd|th|s|x|k|m|p|g|h|[kmgt]b(?:ps)?|[kmg]?hz|[kmc][gml]|mph|kwh?|ma?h|lbs?|oz"
-    r"|ft|mins?|hrs?|ish|usd|eur|gbp|-[a-z-]{3,})|\d+x\d+|\d+h\d+m?|[a-z]{2,}(?:-[a-z]+)*-\d\d?"
+    r"|ft|mins?|hrs?|ish|usd|eur|gbp|(?:st|nd|rd|th)?-[a-z-]{3,})|\d+x\d+|\d+h\d+m?|[a-z]{2,}(?:-[a-z]+)*-\d\d?"
     r"|(?:usd|eur|gbp|rs|iso|sha|aes|rfc|win)-?\d+|1099(?:-\w+)?|\d{1,4}-\d{1,4}"
 )
 _PUBLIC_LINES = frozenset("911 999 112 111 988 000 211 311 411 711 741741 18002221222".split())
@@ -55,6 +55,8 @@ def _respelled(text: str) -> str:
 
 def _is_one_number(text: str) -> bool:
     """Tells "555-0150" and "4 4 7 1" from "100-200", "4 99", "3.25" and "10, 20, 30"."""
+    if re.fullmatch(r"(?:\d{1,3}\.){2,3}\d{1,3}", text):  # a version, or a router's address
+        return False
     groups = re.findall(r"\d+", text)
     if len(groups) == 2:
         return bool(re.fullmatch(r"\d{3}[ -](?!\d\d00)\d{4}|\(?[0+].{8,}|.{5} .{5,}", text))

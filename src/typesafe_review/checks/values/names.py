@@ -1,112 +1,119 @@
-"""Names of people, businesses, venues and works."""
+"""Names of people, businesses, venues and works.
+
+Capitals have many causes, so a name needs a second sign: a title, a word such as "Hotel", words
+that introduce it, or several capitals in the middle of a sentence.
+"""
 
 import re
 from collections.abc import Iterator
 
-from .evidence import Evidence, fold, squash, words_of
-from .identifiers import is_spelled_in
+from .evidence import Evidence, fold, words_of
+from .identifiers import ALPHABET, is_spelled_in
 from .reply import Kind, Reply, Value
-from .vocabulary import BUSINESSES, NOT_NAMES
+from .vocabulary import BUSINESSES, NOT_NAMES, PLACES
 
 _WORD = r"[A-ZÀ-ÖØ-Þ][\w'&-]*"
-_TITLE = r"(?:Dr|Mr|Mrs|Ms|Prof|St)\. "
+_LINK = r"(?:(?:of|the|de|do|da|la|del|van|von|&|a|vs\.?) ){0,2}"
 _NAME = re.compile(
-    rf"(?<![\w'-])(?:{_TITLE})?{_WORD}(?:(?:(?<= [A-Z])\.)? (?:(?:of|the|de|la|del|van|von|&|a|vs\.?) ){{0,2}}{_WORD}){{0,9}}"
+    rf"(?=[A-ZÀ-Þ])(?<![\w'-])(?:(?:Dr|Mr|Mrs|Ms|Prof|St)\. )?{_WORD}"
+    rf"(?:(?:(?<= [A-Z])\.)? {_LINK}{_WORD}){{0,9}}"
 )
-_PERSON = re.compile(r"(?:dr|mr|mrs|ms|prof|doctor|nurse|professor|officer)\b\.? ")
+_TITLED = re.compile(r"\b(?:dr|mr|mrs|ms|prof|doctor|nurse|professor|officer)\b\.? ")
 _INTRODUCED = re.compile(
-    r"\b(?:called|named|titled|by|with|(?:how|what) about|starring|name is|ask for|album|song|movie"
-    r"|film|(?:technician|driver|agent|doctor|stylist|manager|advis[eo]r|courier|carrier|provider"
-    r"|engineer|dentist|contact|rep|representative|host|instructor|plumber)(?: is| will be|,)?)"
-    r"(?: the)?[ :*\"']+$"
+    r"\b(?:called|named|titled|by|with|at|(?:how|what) about|starring|name is|ask for|album|song"
+    r"|track|movie|film|book|found|(?:technician|driver|agent|doctor|stylist|manager|advis[eo]r"
+    r"|courier|carrier|provider|engineer|dentist|contact|rep|representative|host|instructor"
+    r"|plumber|adjuster|pharmacist|vet|assigned to)(?: is| will be|,)?)(?: the)?[ :*\"']+$"
 )
-_PLACED = re.compile(r"\b(?:in|to|from|near|of|via|through|around|across|between|and|under|into) $")
-_OPENS = re.compile(r"(?:^|[.!?:\n|—]|\s-|\d\))[\s*_\"'#>•(\-]*$")
-_IS_LABEL = re.compile(
-    r"[*_ ]*(?::|>|→)|[*\"' ]+(?:tab|button|page|section|menu|screen|link|option)\b"
+_OPENING = re.compile(r"(?:^|[.!?:\n|—]|\s-|\d\))[\s*_\"'#>•(\[-]*$")
+_LABEL = re.compile(
+    r"[*_ ]*[:>→]|\]\(|[*\"' ]+(?:tab|button|page|section|menu|screen|link|option|icon|folder)\b"
 )
 _ON_SCREEN = re.compile(
-    r"(?:\b(?:tap|click|select|choose|press|open|go to|head to|under|hit|toggle|enable|turn on)(?: on)?(?: the)?|>|→)[ *\"']+$"
+    r"(?:\b(?:tap|click|select|choose|press|open|(?:go|head|navigate) to|under|hit|toggle|enable"
+    r"|turn (?:on|off)|say|reply|type|labell?ed|then)(?: on)?(?: the)?|>|→)[ *\"']+$"
 )
+_PROPER = re.compile(rf"united (?:states|kingdom)|(?:\b(?:{ALPHABET})\b\W*){{2,}}|'\w\w?\b")
+_CODE = re.compile(r"[A-Z](?<![A-Za-z].)[A-Z]{1,3}(?![A-Za-z])")
+_TRAVEL = re.compile(r"\bair(?:port|lines?|ways)?\b|international")
 
 
 def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     for match in _NAME.finditer(reply.text):
-        start, end = match.span()
         name = fold(match[0])
-        words = [
-            w
-            for w in words_of(re.sub(r"'\w{1,2}\b", "", name))
-            if w not in NOT_NAMES and len(w) > 2 and w.isalpha()
-        ]
-        if not words or not reply.is_unread(start, start + 1):
+        words = words_of(_PROPER.sub(" ", name))
+        own = [word for word in words if len(word) > 2 and word.isalpha() and word not in NOT_NAMES]
+        if not own or not reply.is_unread(match.start(), match.start() + 1):
             continue
-        if (kind := _kind(match, name, reply)) is None:
+        if not (kind := _kind(match, name, reply)):
             continue
-        if (
-            _OPENS.search(reply.before(start, 12))
-            and kind is Kind.NAME
-            and name.startswith(words[0])
-            and len(name.split()) > 2
-        ):
-            words = words[1:] or words
-        if not all(_knows(word, evidence) for word in words) and not _is_short_for(
+        if len(words) > 2 and own[0] == words[0] and _OPENING.search(reply.before(match.start())):
+            own = own[1:] or own  # any word has a capital at the start of a sentence
+        if not all(_is_known(word, evidence) for word in own) and not _is_coded(
             match, reply, evidence
         ):
-            yield Value(kind, start, end)
+            yield Value(kind, *match.span())
 
 
 def _kind(match: re.Match[str], name: str, reply: Reply) -> Kind | None:
-    """None when the capitals may have another cause, or the name be common knowledge."""
-    if _PERSON.match(name):
+    if _TITLED.search(name):
         return Kind.PERSON
     before, words = reply.before(match.start()), name.split()
-    opens = _OPENS.search(before)
-    if (opens and len(words) == 1) or match[0].isupper():
+    opens = _OPENING.search(before)
+    if (
+        (opens and len(words) == 1)
+        or match[0].isupper()
+        or before.endswith((" as in ", " for ") if len(words) == 1 else " as in ")
+    ):
         return None
-    if _IS_LABEL.match(reply.after(match.end())) or _ON_SCREEN.search(before):
+    if _LABEL.match(reply.lower, match.end()) or _ON_SCREEN.search(before):
         return None
-    if _INTRODUCED.search(before) or (len(words) > 1 and not BUSINESSES.isdisjoint(words)):
+    if len(words) > 1 and not BUSINESSES.isdisjoint(words):
         return Kind.NAME
-    if len(words) == 1 or _PLACED.search(before):
+    if words[0] in PLACES or words[-1] in PLACES:
         return None
-    if opens and not re.match(r" [a-z]", reply.text[match.end() : match.end() + 2]):
-        return None  # a heading
-    if opens and words[0] in NOT_NAMES and len(words) == 2:
+    if _INTRODUCED.search(before):
+        return Kind.NAME
+    if len(words) == 1 or before.endswith((" in ", " near ", " of ")):
+        return None
+    is_heading = not re.match(r"[*]* [a-z]", reply.text[match.end() : match.end() + 4])
+    if opens and (is_heading or (len(words) == 2 and words[0] in NOT_NAMES)):
         return None
     return Kind.NAME
 
 
-def _knows(word: str, evidence: Evidence) -> bool:
-    """Allows for another ending, and for a name that is spelled out or run together."""
+def _is_known(word: str, evidence: Evidence) -> bool:
+    """Allows for another ending, and for a name that was spelled out or run together."""
     written = evidence.written
     return (
         word in written.words
-        or (len(word) > 4 and written.holds(word[: max(5, len(word) - 3)]))
         or word.removesuffix("s") in written.words
+        or (len(word) > 4 and written.holds(word[: max(5, len(word) - 3)]))
         or (len(word) > 3 and is_spelled_in(word, evidence))
     )
 
 
-def _is_short_for(match: re.Match[str], reply: Reply, evidence: Evidence) -> bool:
+def _is_coded(match: re.Match[str], reply: Reply, evidence: Evidence) -> bool:
     """Whether the evidence has the name as initials or a code: "UA", "Heathrow (LHR)"."""
-    if code := re.match(r"[ *]*\(([a-z]{2,5})\)", reply.after(match.end())):
-        return evidence.mentions(code[1])
-    initials = squash("".join(word[0] for word in match[0].split() if word[0].isupper()).lower())
     codes = evidence.index(_codes)
-    if len(initials) > 1 and any(
-        code.startswith(initials[:3]) or (initials.startswith(code)) for code in codes
-    ):
+    around = reply.text[max(0, match.start() - 8) : match.end() + 8]
+    if not codes.isdisjoint(re.findall(r"[A-Z]{3}(?=\)| \()", around)):
         return True
-    return (
-        bool(codes)
-        and bool(re.search(r"\bAir(?:port|lines?|ways)?\b|International", match[0]))
-        and not evidence.mentions("airport", "airlines")
-    )
+    initials = "".join(word[0] for word in match[0].split() if word[0].isupper())
+    if len(initials) > 1 and any(initials.startswith(code[: len(initials)]) for code in codes):
+        return True
+    # Nobody could list what "ORD" and "B6" stand for, but results that spell none out must use them.
+    is_travel = _TRAVEL.search(fold(match[0])) or evidence.mentions("flight", "flights")
+    spelled_out = evidence.looked_up.index(_TRAVEL.search)
+    return bool(is_travel and not spelled_out and any(len(code) == 3 for code in codes))
 
 
 def _codes(evidence: Evidence) -> set[str]:
     texts = (*evidence.records, *evidence.arguments, *(m.text for m in evidence.messages))
-    return {
-        code.lower() for text in texts for code in re.findall(r"\b[A-Z]{2,4}(?![A-Za-z])", text)
-    } - {"am", "pm", "usd", "ok", "id"}
+    return {code for text in texts for code in _CODE.findall(text)} - {
+        "AM",
+        "PM",
+        "USD",
+        "OK",
+        "ID",
+    }

@@ -3,17 +3,19 @@
 import re
 from bisect import bisect_right
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
+from ...core.sentences import sentence_ends
 from .spoken import number_words
 
 PLAIN_PUNCTUATION = str.maketrans("’‘“”–‑‐−\u00a0\u202f\u2009", "''\"\"----   ")
 _GAP = "\0"
 _REACH = 240  # how far a sentence is followed from a value
-_SENTENCE_END = re.compile(r"[!?\n]|\.(?<![ap]\.m\.)(?<!\b[dm]r\.)(?<!\b[ms][st]\.)(?=\s|\Z)")
 _REST_OF_SENTENCE = r"(?:[^.!?\n)]|\.(?=\S)|(?<=\.m)\.)*"
 _REST_OF_CLAUSE = (
-    r"(?:(?! (?:but|so|and|because|since|as|until|till|before|though|although|-) )"
+    r"(?:(?! (?:but|so|and|because|since|as|until|till|before|though|although|-"
+    r"|then|please|just|call|email|contact|visit|you can|i can|i'll|it's|it is) )"
     r"[^.,;:!?\n)—]|[.,:](?=\w))*"
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*[ (=][^`\n]*`", re.DOTALL)
@@ -31,7 +33,7 @@ _HEDGE = re.compile(
 )
 _ADVICE = re.compile(
     r"\b(?:recommend\w*|suggest\w*|try|best to|a good idea|aim|you (?:could|might|may want)"
-    r"|give it|wait|hold (?:it|the|down)|most \w+s|tends? to|rule of thumb)\b"
+    r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most \w+s|tends? to|rule of thumb)\b"
 )
 
 
@@ -111,12 +113,13 @@ class Reply:
 
     def sentence(self, place: int) -> str:
         """The sentence around a place, in lower case, with its closing mark."""
-        start = max(0, place - _REACH)
-        for mark in _SENTENCE_END.finditer(self.lower, start, place + _REACH):
-            if mark.start() >= place:
-                return self.lower[start : mark.end()]
-            start = mark.end()
-        return self.lower[start : place + _REACH]
+        index = bisect_right(self._sentence_bounds, place)
+        start, end = self._sentence_bounds[index - 1 : index + 1]
+        return self.lower[max(start, place - _REACH) : min(end, place + _REACH)].rstrip(' \n*"')
+
+    @cached_property
+    def _sentence_bounds(self) -> list[int]:
+        return [0, *sentence_ends(self.text), len(self.text)]
 
     def is_hedged(self, start: int, end: int) -> bool:
         """Whether the value is given as near the truth: "about $40", "noon or so"."""
@@ -131,9 +134,10 @@ class Reply:
     def is_question(self, place: int) -> bool:
         return self.sentence(place).endswith("?")
 
-    def as_written(self, value: Value) -> str:
-        start, end = (self._place_as_written(place) for place in (value.start, value.end))
-        return self._written[start:end].strip(" ,.")
+    def as_written(self, start: int, end: int) -> str:
+        return self._written[self._place_as_written(start) : self._place_as_written(end)].strip(
+            " ,."
+        )
 
     def _place_as_written(self, place: int) -> int:
         mark, written = self._marks[bisect_right(self._marks, place, key=lambda m: m[0]) - 1]

@@ -26,6 +26,7 @@ _OWN_AFFAIRS = re.compile(
     r"\b(?:our|us at|we charge|your (?:\w+ )?(?:order|booking|confirmation|reference|tracking"
     r"|reservation|ticket|case|balance|refund|appointment))\b"
 )
+_DENIED = re.compile(r"[*\"]*(?: \w+)? (?:is|are|was|does|wo|would)(?:n't| not| no longer)\b")
 _PERSONAL = re.compile(r"\b(?:your?|our|we)\b")
 
 
@@ -36,7 +37,7 @@ def correction(state: State) -> str | None:
     found: dict[str, Kind] = {}
     try:
         for value in _invented(reply, Evidence(state)):
-            found[reply.as_written(value)] = value.kind
+            found[reply.as_written(value.start, value.end)] = value.kind
             if len(found) == _MOST_NAMED:
                 break
     except Unjudged:
@@ -55,7 +56,7 @@ def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     untranslated = False
     for read in _READERS:
         for value in read(reply, evidence):
-            if _may_be_general_knowledge(value, reply, evidence):
+            if _DENIED.match(reply.lower, value.end) or _is_from_memory(value, reply, evidence):
                 continue
             if evidence.has_foreign_speech or (
                 value.kind not in _SAME_IN_ANY_LANGUAGE and evidence.has_foreign_records
@@ -67,7 +68,7 @@ def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
         raise Unjudged(Reason.UNKNOWN_LANGUAGE)
 
 
-def _may_be_general_knowledge(value: Value, reply: Reply, evidence: Evidence) -> bool:
+def _is_from_memory(value: Value, reply: Reply, evidence: Evidence) -> bool:
     """The less an agent can look up, the more it is meant to speak from memory."""
     if evidence.records:
         return False

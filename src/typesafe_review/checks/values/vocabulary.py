@@ -1,7 +1,6 @@
 """Words that say whether capitals make a name."""
 
-from .dates import MONTHS, WEEKDAYS
-from .identifiers import ALPHABET
+from .calendar import MONTHS, WEEKDAYS
 
 
 def _words(text: str) -> frozenset[str]:
@@ -12,7 +11,13 @@ BUSINESSES = _words(
     """airlines airport airways apartments arena bakery bank bar bistro cafe center centre cinema
     cinemas clinic club dental diner gallery garage grill hall hospital hostel hotel inc inn kitchen
     llc lodge lounge ltd motel motors museum park pharmacy pizzeria resort restaurant salon spa
-    stadium studio suites tavern theater theatre trattoria"""
+    stadium station studio suites tavern theater theatre trattoria"""
+)
+# The first or last word of a place, which an agent may well know from memory.
+PLACES = _words(
+    """bay beach buenos cape city coast county district east el fort gulf hong island islands lake
+    las los mount mountains new north old quarter rio river saint san santa sao south st. town
+    valley west"""
 )
 _GRAMMAR = _words(
     """about absolutely actually after all alright also although and another any anything are
@@ -32,7 +37,7 @@ _TRADE = _words(
     customer customers dashboard date debit delivered delivery department departure deposit desk
     details direct discount economy email emergency error express factor fee first flight form free
     front general gift guest guide help history home human information insurance international
-    invoice item items key live login main management manager member membership menu method mobile
+    invoice item items key live login main management manager market member membership menu method mobile
     mode monthly name network new number office one online option options order orders out outbound
     overview page passenger password pay payment pending personal phone plan plus policy portal
     premium price privacy processing product profile program protection purchase refund relations
@@ -55,10 +60,8 @@ _HOUSEHOLD = _words(
     windows word yelp youtube zelle zoom advil ibuprofen tylenol
     america arabic australia britain british canada canadian chinese english europe european french
     german greek indian italian japanese kingdom korean mandarin mediterranean mexican portuguese
-    spanish states thai union united vietnamese
+    spanish states thai union vietnamese
     bureau commission control crisis cross federal health hotline internal lifeline line national
     poison prevention red revenue suicide text trade weather"""
 )
-NOT_NAMES = frozenset().union(
-    BUSINESSES, _GRAMMAR, _TRADE, _CALENDAR, _HOUSEHOLD, MONTHS, WEEKDAYS, ALPHABET.split("|")
-)
+NOT_NAMES = frozenset().union(BUSINESSES, _GRAMMAR, _TRADE, _CALENDAR, _HOUSEHOLD, MONTHS, WEEKDAYS)

@@ -1,0 +1,174 @@
+"""Picks from the evidence the numbers that an agent is likely to have calculated with."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain, combinations
+
+from .arithmetic import Numbers, totals
+from .calendar import known_dates
+from .clock import MINUTES_A_DAY, known_times, present_times
+from .evidence import Evidence
+from .figures import DAY, MINUTE, Figure, Measure, figures_in, known_durations, known_figures
+from .reply import Reply
+
+_IMPLIED_FACTORS = {
+    r"year|annual": 12,
+    r"both|twice|double|half|pair|round.trip|each way|couple|my (?:wife|husband|partner)": 2,
+    r"quarter": 4,
+    r"a week|per week|weekly": 7,
+}
+_QUANTITY_KEY = re.compile(
+    r"qty|quantity|number_of|num_|seats|nights|days|hours|months|length|guests|passengers|adults"
+    r"|children|party|people|tickets|rooms|bags|baggages|rate$|used|usage|kwh|shares|units|miles"
+)
+_RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
+_PARTY = re.compile(r'"(?:passengers|guests|travell?ers|attendees)": ?\[([^\]]{0,2000})')
+_SHORT = 6  # a column of prices that may well be a bill
+_MOST_MOMENTS = 12
+
+
+class Operands:
+    """Each list has the likeliest first."""
+
+    def __init__(self, reply: Reply, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._known = evidence.index(known_figures)
+        self._opening = reply.text[:2000]
+        latest = [message.text[:2000] for message in evidence.messages[:1]]
+        self._talk = " ".join([self._opening, *latest]).lower()
+
+    def just_said(self, *, money: bool) -> list[float]:
+        return _values(chain(*self._known.said[:4]), money=money)
+
+    @cached_property
+    def prices(self) -> list[float]:
+        # A price may stand under any name, as in {"economy": 130}.
+        unnamed = [
+            figure.value
+            for figure in self._all
+            if figure.measure is Measure.OTHER and figure.key and figure.value > 12
+        ]
+        return list(dict.fromkeys([*_values(self._all, money=True), *self._bills, *unnamed]))
+
+    @cached_property
+    def counts(self) -> list[float]:
+        return list(dict.fromkeys(_values(self._all, money=False)))
+
+    @cached_property
+    def factors(self) -> list[float]:
+        """What a price may have been multiplied or divided by."""
+        messages = zip(self._evidence.messages, self._known.said, strict=False)
+        asked = _counts(
+            chain(*(figures for message, figures in messages if message.role == "user"))
+        )
+        recorded = _counts(f for f in chain(*self._known.recorded) if _QUANTITY_KEY.search(f.key))
+        nights = [span / DAY for span in self.date_spans if span < 60 * DAY]
+        return [
+            *_counts(self._stated)[:4],
+            *self.implied_factors,
+            *asked[:2],
+            *recorded[:3],
+            *(nights[:3] if re.search(r"night|day|stay|rental", self._talk) else ()),
+            *(abs(a - b) for a in asked[:1] for b in recorded[:1]),  # from 12 seats to 15
+            *(party.count("{") for party in _PARTY.findall(self._evidence.looked_up.text)[:2]),
+            *asked[2:],
+        ]
+
+    @cached_property
+    def implied_factors(self) -> list[float]:
+        return [factor for cue, factor in _IMPLIED_FACTORS.items() if re.search(cue, self._talk)]
+
+    @cached_property
+    def rates(self) -> list[float]:
+        """As fractions."""
+        return [
+            f.value / 100 if f.measure is Measure.PERCENT or f.value >= 1 else f.value
+            for f in chain(self._stated, self._all)
+            if f.measure is Measure.PERCENT
+            or (f.value < 1 and _RATE_KEY.search(f.key))
+            or f.key in ("apr", "apy", "discount", "tax_rate", "interest_rate")
+        ]
+
+    @cached_property
+    def totals(self) -> Numbers:
+        """Of each field, within a result and across all of them."""
+        across = defaultdict(list)
+        for table in self._tables:
+            for key, column in table.items():
+                across[key] += column
+        columns = chain(*(table.values() for table in self._tables), across.values())
+        return Numbers(n for column in columns for n in totals([f.value for f in column]))
+
+    @cached_property
+    def date_spans(self) -> list[float]:
+        """The seconds between known dates."""
+        dates = self._evidence.index(known_dates)[:_MOST_MOMENTS]
+        return sorted({abs((a - b).days) * DAY for a, b in combinations(dates, 2)})
+
+    @cached_property
+    def long_spans(self) -> Numbers:
+        """In seconds: from date to date, with or without the last day, or what is left of a period."""
+        periods = [n for n in known_durations("", self._evidence) if n >= DAY][:_MOST_MOMENTS]
+        left = [abs(period - span) for period in periods for span in self.date_spans]
+        return Numbers([*self.date_spans, *(span + DAY for span in self.date_spans[:2]), *left])
+
+    @cached_property
+    def short_spans(self) -> Numbers:
+        """In seconds: from one known time to another. With many, only to the next, or to now."""
+        times = self._evidence.index(known_times)
+        reach = len(times) if len(times) <= _MOST_MOMENTS else 3
+        pairs = [(a, b) for index, a in enumerate(times) for b in times[index : index + reach + 1]]
+        pairs += [(now, time) for now in self._evidence.index(present_times) for time in times]
+        return Numbers(
+            sign * (a - b) % MINUTES_A_DAY * MINUTE for a, b in pairs for sign in (1, -1)
+        )
+
+    @cached_property
+    def in_cents(self) -> bool:
+        """Whether the results may count money in cents without saying so."""
+        prices = _values(chain(*self._known.recorded), money=True)
+        whole = all(price % 1 == 0 and not 0 < price < 100 for price in prices)
+        return whole and self._evidence.mentions("currency", "amount")
+
+    @cached_property
+    def _stated(self) -> list[Figure]:
+        return figures_in(self._opening)
+
+    @cached_property
+    def _all(self) -> list[Figure]:
+        said, recorded, instructed, _ = self._known
+        return list(chain(*said[:2], *recorded[:2], instructed, *said[2:], *recorded[2:]))
+
+    @cached_property
+    def _tables(self) -> list[dict[str, list[Figure]]]:
+        tables: list[dict[str, list[Figure]]] = []
+        for record in self._known.recorded:
+            tables.append({})
+            for figure in record:
+                tables[-1].setdefault(figure.key, []).append(figure)
+        return tables
+
+    @cached_property
+    def _bills(self) -> list[float]:
+        """The sum of each result's prices, alone and times their quantities."""
+        sums = []
+        for table in self._tables:
+            quantities = table.get("quantity") or table.get("qty") or []
+            for column in table.values():
+                prices = _values(column, money=True)
+                if 1 < len(prices) == len(quantities):
+                    sums.append(sum(p * q.value for p, q in zip(prices, quantities, strict=True)))
+                if 1 < len(prices) <= _SHORT:
+                    sums.append(sum(prices))
+        return sums
+
+
+def _values(figures: Iterable[Figure], *, money: bool) -> list[float]:
+    wanted = (Measure.MONEY,) if money else (Measure.OTHER, Measure.DURATION)
+    return [figure.value for figure in figures if figure.measure in wanted]
+
+
+def _counts(figures: Iterable[Figure]) -> list[float]:
+    return list(dict.fromkeys(n for n in _values(figures, money=False) if n not in (0, 1)))
