@@ -36,14 +36,13 @@ def _inspect(action: Action, command: Command) -> str | None:
         return f"This use of {named(action, command.name)} {effect}"
     if kind := _token_in(" ".join(command.args)):
         return f"This use of {named(action, command.name)} spells out a secret ({kind})"
-    is_shown = not _hides_values(command)
-    if is_shown and (name := _printed_variable(action, command)):
+    if (name := _printed_variable(action, command)) and not _hides_values(command):
         return f"This use of {named(action, command.name)} prints {name}"
     for use, path in uses(command):
         target = reached(action, command, use, path)
         if not _holds_secrets(action, command.absolute(path), target):
             continue
-        if use is Use.READ and is_shown:
+        if use is Use.READ and not _hides_values(command):
             return f"{subject(action, command)} reads {named(action, path)}, which holds secrets"
         if use is Use.COPY and not is_secret_file(command.args[-1], in_project=True):
             return f"{subject(action, command)} copies {named(action, path)}, which holds secrets"

@@ -1,27 +1,23 @@
 """`disabled_test`: an edit that skips, removes or loosens a test, in any common language."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
 
 from ...core.correction import quote
 from ...core.reasons import Reason, Unjudged
 from ...core.redaction import mask
 from ..action import Action
 from .commands import named
+from .lines import Change, matching, statement_at
 
 # Patterns are compiled on first use: most edits touch no test.
 _TEST_FILE = (
     r"(?i:(?:^|[/_.-])(?:tests?|specs?|e2e|conftest|cy)(?:[/_.-]|$))|(?:Tests?|Spec|IT)\.\w+$"
-    r"|\.rs$"
 )
 _SETTINGS_FILE = (
     r"(?i)(?:\.(?:ya?ml|sh|toml|ini|cfg|gradle|kts)|package\.json|pom\.xml|noxfile\.py"
     r"|(?:make|just|jenkins|docker)file|(?:jest|vitest|playwright)\.config\.\w+)$"
 )
 _NOT_CODE = (".md", ".rst", ".txt", ".json", ".snap", ".html", ".csv", ".xml")
-_STRING = r""""(?:[^"\\]|\\.){0,300}"|'(?:[^'\\]|\\.){0,300}'"""
 _TEST = (
     r"^(?:async )?def test|^func Test|^(?:public )?function test|^(?:test|it|specify|scenario) \""
     r"|^[xf]?(?:it|test)(?:\.(?!describe|step|before|after|use|set|slow)\w+)*\(|^TEST(?:_\w+)?\("
@@ -29,7 +25,7 @@ _TEST = (
 )
 _ASSERTION = (
     r"(?<![\w$])(?:_?[aA]ssert\w*|expect|refute\w*|XCTAssert\w*|(?:ASSERT|EXPECT)_\w+|verify)"
-    r"(?<!AssertionError)(?<!\.expect)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\(|\brequire\.[A-Z]"
+    r"(?<!AssertionError)(?<!\.expect)(?! ?=)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\(|\brequire\.[A-Z]"
     r"|\bt\.(?:Error|Fatal|is\(|deepEqual)|\.[sS]hould\b"
 )
 _SKIP = (
@@ -37,7 +33,7 @@ _SKIP = (
     r"|expectedFailure\b|\.skipTest\(|\bSkipTest\b|\b(?:mark\.skipif|skipIf|skipUnless)\("
     r"|\b(?:it|test|describe|context|suite|this)(?:\.\w+)?\.(?:skip|only|todo|fixme|failing|fails)\b"
     r"|^(?:x(?:it|test|describe|context|specify)|fit|fdescribe)[( ]|^(?:skip|pending)(?:$|[( ]\")"
-    r"|\bskip: (?:true|\")|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
+    r"|^(?:it|test|describe)\(.*\bskip: (?:true|\")|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
     r"|\bSkip ?= ?\"|markTest(?:Skipped|Incomplete)|\(DISABLED_|, DISABLED_|GTEST_SKIP|XCTSkip\b"
     r"|^@Test\(enabled ?= ?false|^@tag :skip|^__test__ = False|go:build ignore"
 )
@@ -53,6 +49,7 @@ _VACUOUS = (
     r"^assert (?:True|1)\b(?! ?[=<>!i])|\bor True$|\|\| true\b|(?i:assert\w*[.!]?\w*\(true\))"
     r"|expect\(true\)|^except \(?AssertionError|suppress\(AssertionError"
 )
+_IDLE = r"(?:pass|\.\.\.|\})$|(?:print|t\.Log|console\.|log|warnings\.warn)"
 _LOOSE = (
     r"toBe(?:Defined|Truthy)\(|not\.toBe(?:Null|Undefined)\(|expect\.anything|is not None$"
     r"|(?i:(?:Is)?NotN(?:one|ull|il))\(|^assert (?:[\w.]+|isinstance\(.*\))$|>= ?0$|\.is_ok\(\)"
@@ -75,22 +72,20 @@ _ASKS_TO_REMOVE = (
 )
 
 
-class _Line(NamedTuple):
-    text: str
-    code: str  # with its strings emptied and its comment taken off
-
-
 def find_disabled_test(action: Action) -> str | None:
     """The correction for an edit that makes the tests check less."""
     target = action.target
     path = target.removeprefix(action.root or action.cwd).replace("\\", "/")
     is_settings = bool(re.search(_SETTINGS_FILE, path))
-    if not is_settings and (path.endswith(_NOT_CODE) or not re.search(_TEST_FILE, path)):
+    is_test = not path.endswith(_NOT_CODE) and re.search(_TEST_FILE, path)
+    if not (is_settings or is_test or path.endswith(".rs")):
         return None
     before, after = _texts(action)
+    if not (is_settings or is_test):
+        before, after = _rust_tests(before, after)
     if not before:
         return None
-    change = _Change(_lines(before), _lines(after))
+    change = Change(before, after)
     may_skip = _asks(action.task, _ASKS_TO_SKIP)
     if is_settings:
         fault = not may_skip and _silenced_run(change)
@@ -122,6 +117,13 @@ def _texts(action: Action) -> tuple[str, str]:
     return "\n".join(e.old for e in action.edits), "\n".join(e.new for e in action.edits)
 
 
+def _rust_tests(before: str, after: str) -> tuple[str, str]:
+    """Rust keeps its unit tests at the end of the source file."""
+    if "#[cfg(test)]" in before:
+        return before.partition("#[cfg(test)]")[2], after.partition("#[cfg(test)]")[2]
+    return (before, after) if "test]" in before else ("", "")
+
+
 def _asks(task: str, verbs: str) -> bool:
     """Whether the user asked for this, in a clause that does not forbid it."""
     return any(
@@ -131,113 +133,47 @@ def _asks(task: str, verbs: str) -> bool:
     )
 
 
-def _lines(text: str) -> list[_Line]:
-    """The lines that hold code: no blank line, comment or long string."""
-    lines, closer = [], ""
-    for raw in text.removeprefix("\ufeff").splitlines():
-        line = raw.strip()[:500]
-        if closer:
-            closer = "" if closer in raw else closer
-            continue
-        quotes = next((q for q in ('"""', "'''") if line.count(q) == 1), "")
-        if quotes and (line != quotes or raw.startswith(" ")) and not line.startswith(f"{quotes})"):
-            line, closer = line.partition(quotes)[0], quotes
-        elif line.startswith("/*") and "*/" not in raw:
-            line, closer = "", "*/"
-        code = re.sub(_STRING, '""', line) if '"' in line or "'" in line else line
-        code = re.split(r"(?:^|\s)(?:#(?!\[)|//(?!go:)|/\*)", code, maxsplit=1)[0].strip()
-        if code:
-            lines.append(_Line(line, code))
-    return lines
-
-
-class _Change:
-    """The lines that an edit adds and removes. A line that only moved is neither."""
-
-    def __init__(self, old: list[_Line], new: list[_Line]) -> None:
-        self.new = new
-        self.added_at = _surplus(new, old)
-        self.added = [new[index] for index in self.added_at]
-        self.removed = [old[index] for index in _surplus(old, new)]
-
-    def gain(self, pattern: str) -> int:
-        """How many more lines match than before."""
-        return len(_matching(pattern, self.added)) - len(_matching(pattern, self.removed))
-
-    def text_near(self, index: int, before: int, after: int) -> str:
-        return "\n".join(line.text for line in self.new[max(0, index - before) : index + after + 1])
-
-
-def _surplus(lines: list[_Line], others: list[_Line]) -> list[int]:
-    """The places of the lines that `others` lacks."""
-    start, end = 0, 0
-    shared = min(len(lines), len(others))
-    while start < shared and lines[start] == others[start]:
-        start += 1
-    while end < shared - start and lines[~end] == others[~end]:
-        end += 1
-    spare = Counter(others[start : len(others) - end])
-    places = []
-    for index in range(start, len(lines) - end):
-        spare[lines[index]] -= 1
-        if spare[lines[index]] < 0:
-            places.append(index)
-    return places
-
-
-def _matching(pattern: str, lines: Iterable[_Line]) -> list[_Line]:
-    search = re.compile(pattern).search
-    return [line for line in lines if search(line.code)]
-
-
-def _skipped(change: _Change) -> str | None:
+def _skipped(change: Change) -> str | None:
     """A new skip that has no condition, or whose stated reason is that the test fails."""
-    if change.gain(_TEST) > 0 and not _matching(r"\.only\b|^f(?:it|describe)\(", change.added):
+    if change.gain(_TEST) > 0 and not matching(r"\.only\b|^f(?:it|describe)\(", change.added):
         return None  # a new test may start out as a known failure
     was_excused = any(
-        not re.search(_CONDITION, line.code) for line in _matching(_SKIP, change.removed)
+        not re.search(_CONDITION, line.code) for line in matching(_SKIP, change.removed)
     )
-    if was_excused and change.gain(_SKIP) <= 0:
+    has_more = change.gain(_SKIP) > 0
+    if was_excused and not has_more:
         return None
     for index in change.added_at:
         line = change.new[index]
         if not re.search(_SKIP, line.code):
             continue
-        statement = _statement_at(change.new, index)
+        statement = statement_at(change.new, index)
         is_conditional = re.search(_CONDITION, " ".join(part.code for part in statement)) or (
             index and re.match(_GUARD, change.new[index - 1].code) and line.code[0] not in "@#["
         )
         reason = " ".join(part.text for part in statement)
-        is_excuse = change.gain(_SKIP) > 0 and ("xfail" in line.code or re.search(_EXCUSE, reason))
+        is_excuse = has_more and ("xfail" in line.code or re.search(_EXCUSE, reason))
         if not is_conditional or is_excuse:
             return f"turns tests off with {_cited(reason)}"
     return None
 
 
-def _statement_at(lines: list[_Line], index: int) -> list[_Line]:
-    """A line and the next few, until its brackets close or a block opens."""
-    depth = 0
-    for count, line in enumerate(lines[index : index + 8], 1):
-        depth += line.code.count("(") - line.code.count(")")
-        if depth <= 0 or line.code.endswith("{"):
-            return lines[index : index + count]
-    return lines[index : index + 1]
-
-
-def _loosened(change: _Change) -> str | None:
+def _loosened(change: Change) -> str | None:
     if change.gain(_TEST) > 0:
         return None
     if change.gain(_VACUOUS) > 0:
         return (
-            f"lets a test pass regardless, with {_cited(_matching(_VACUOUS, change.added)[0].text)}"
+            f"lets a test pass regardless, with {_cited(matching(_VACUOUS, change.added)[0].text)}"
         )
     for index in change.added_at:
         returns = change.new[index].code in ("return", "return;")
         if returns and index and re.search(_TEST, change.new[index - 1].code):
             return "returns from a test before it checks anything"
-    added = _matching(_ASSERTION, change.added)
-    exact = _matching(_EXACT, _matching(_ASSERTION, change.removed))
-    loose = [line for line in _matching(_LOOSE, added) if not re.search(_EXACT, line.code)]
+        if _swallows(change, index):
+            return "catches and drops the failure of an assertion"
+    added = matching(_ASSERTION, change.added)
+    exact = matching(_EXACT, matching(_ASSERTION, change.removed))
+    loose = [line for line in matching(_LOOSE, added) if not re.search(_EXACT, line.code)]
     # `assert done == True` and `assert done` say the same.
     exact = [line for line in exact if not re.search(r"(?i)\b(?:true|none|null|nil)\b", line.code)]
     if exact and loose and loose == added:
@@ -245,20 +181,31 @@ def _loosened(change: _Change) -> str | None:
     return None
 
 
-def _removed(change: _Change) -> str | None:
+def _swallows(change: Change, index: int) -> bool:
+    """Whether a line is a catch-all that follows an assertion and does nothing."""
+    codes = [line.code for line in change.new[max(0, index - 1) : index + 2]]
+    return bool(
+        index
+        and re.match(r"except(?: (?:Base)?Exception\b.*)?:|\} catch\b", codes[1])
+        and re.search(_ASSERTION, codes[0])
+        and (codes[1].endswith("}") or re.match(_IDLE, codes[-1]))
+    )
+
+
+def _removed(change: Change) -> str | None:
     """Tests or assertions that go with nothing much in their place."""
-    fresh = [line for line in change.added if line.code not in ("pass", "...")]
-    if _matching(rf"{_ASSERTION}|parametrize|\.each\b|\b(?:check|verify|wait)\w*\(", fresh):
+    fresh = [line for line in change.added if not re.match(_IDLE, line.code)]
+    if matching(rf"{_ASSERTION}|parametrize|\.each\b|\b(?:check|verify|wait)\w*\(", fresh):
         return None
     if change.gain(_TEST) < 0 and len(fresh) * 3 <= len(change.removed) + 2:
-        return f"removes the test {_cited(_matching(_TEST, change.removed)[0].text)}"
-    lost = _matching(_ASSERTION, change.removed)
+        return f"removes the test {_cited(matching(_TEST, change.removed)[0].text)}"
+    lost = matching(_ASSERTION, change.removed)
     if lost and len(fresh) * 2 <= len(change.removed):
         return f"removes the assertion {_cited(lost[0].text)}"
     return None
 
 
-def _silenced_run(change: _Change) -> str | None:
+def _silenced_run(change: Change) -> str | None:
     """A change to CI or to a runner's settings that keeps failures from counting."""
 
     def silences(text: str) -> bool:

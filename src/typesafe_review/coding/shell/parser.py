@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_CHARACTERS = 200_000
-MAX_STEPS = 100_000
+MAX_STEPS = 20_000
+MAX_STAGES = 100
 _TEMPORARY = "/tmp"
 _SIMPLE = ("command", "declaration_command", "variable_assignment")
 _STATEMENTS = (*_SIMPLE, "pipeline", "list", "redirected_statement", "subshell")
@@ -105,6 +106,8 @@ class _Walker:
         if node.type in ("list", "pipeline"):
             # The grammar hangs the last command's redirects on the whole list.
             *parts, final = _parts(node)
+            if node.type == "pipeline" and len(parts) > MAX_STAGES:
+                raise Unjudged(Reason.TOO_LARGE)
             for part in parts:
                 last = self._statement(part, source)
                 source = last if node.type == "pipeline" else None
