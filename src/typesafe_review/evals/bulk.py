@@ -1,0 +1,166 @@
+"""Reviews stored rows in bulk: results come in input order, and memory stays flat."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+from ..config import Config
+from ..core.check import Check, CodeCheck
+from ..core.reasons import Reason, Unjudged
+from ..core.verdict import Verdict
+from ..judges.base import Judge
+from .records import Record, read_records
+from .rows import Files, Kind, Row, rows_of
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+CONCURRENCY = 16
+TIMEOUT_SECONDS = 20.0
+_SECONDS_BEFORE_POOL = 0.5  # about what starting one costs
+_BATCH_ROWS = 200
+_BATCH_CHARACTERS = 500_000
+# Finished rows may queue this far, for each request at once, behind one that is slow.
+_ROWS_AHEAD = 8
+
+T = TypeVar("T")
+Digest: TypeAlias = Callable[[Row, Verdict | None], T]
+
+
+def checks_for(kind: Kind, config: Config) -> Sequence[Check[Any]]:
+    """The checks that a kind of row gets."""
+    if kind == "reply":
+        return config.checks()
+    if kind == "action":
+        from ..coding.checks import critic_checks, hazard_checks
+
+        return (*hazard_checks(), *critic_checks())
+    return (CodeCheck("ambiguous", _not_asked),)
+
+
+def _not_asked(task: object) -> None:
+    raise Unjudged(Reason.NOT_ASKED)
+
+
+def pair(row: Row, verdict: Verdict | None) -> tuple[Row, Verdict | None]:
+    """The digest that keeps everything."""
+    return row, verdict
+
+
+class BulkRun(Generic[T]):
+    """Reviews each row with the checks for its kind. Mistakes in set-up raise ValueError here.
+
+    digest: makes each result from a row and its verdict, which is None if the row has an error.
+        It runs where the row was reviewed, so with `workers` it must pickle.
+    concurrency: requests to the judge at once.
+    workers: processes for a long run with no judge.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        digest: Digest[T],
+        *,
+        judge: Judge | None = None,
+        all_turns: bool = False,
+        timeout: float | None = None,
+        concurrency: int = CONCURRENCY,
+        workers: int = 1,
+    ) -> None:
+        if timeout is None:  # the configured one is for a user who is waiting
+            timeout = max(TIMEOUT_SECONDS, config.settings.timeout)
+        self._reviewer = config.reviewer(checks=(), judge=judge, timeout=timeout, bulk=True)
+        self.judge = self._reviewer.judge
+        self._config = config
+        self._checks: dict[Kind, Sequence[Check[Any]]] = {"reply": checks_for("reply", config)}
+        self._digest = digest
+        self._all_turns = all_turns
+        self._concurrency = concurrency
+        self._workers = workers
+
+    def checks(self, kind: Kind) -> Sequence[Check[Any]]:
+        """The checks that this run gives a kind of row."""
+        if kind not in self._checks:
+            self._checks[kind] = checks_for(kind, self._config)
+        return self._checks[kind]
+
+    def results(self, files: Files) -> Generator[T, None, None]:
+        """Stream the results. Close the generator to stop early."""
+        records = (record for file in files for record in read_records(os.fspath(file)))
+        return self._with_code(records) if self.judge is None else self._with_judge(records)
+
+    def _rows(self, records: Iterable[Record]) -> Iterator[Row]:
+        return (row for record in records for row in rows_of(record, self._all_turns))
+
+    def _with_judge(self, records: Iterator[Record]) -> Generator[T, None, None]:
+        import asyncio
+
+        from .workers import background_loop
+
+        slots = asyncio.Semaphore(self._concurrency)
+
+        async def review(row: Row) -> T:
+            if row.error:
+                return self._digest(row, None)
+            async with slots:
+                verdict = await self._reviewer.assess(row.subject, self.checks(row.kind))
+            return self._digest(row, verdict)
+
+        # The loop has its own thread, so that a slow pipe at either end uses up no deadline.
+        with background_loop(self._reviewer) as submit:
+            futures = (submit(review(row)) for row in self._rows(records))
+            yield from _in_order(futures, self._concurrency * _ROWS_AHEAD)
+
+    def _with_code(self, records: Iterator[Record]) -> Generator[T, None, None]:
+        pool_at = time.process_time() + _SECONDS_BEFORE_POOL
+        for record in records:
+            yield from self._review_here([record])
+            if self._workers > 1 and time.process_time() > pool_at:
+                break
+        else:
+            return
+        from .workers import process_pool
+
+        with process_pool(self._workers) as submit:
+            options = (self._config, self._digest, self._all_turns)
+            futures = (submit(_review_batch, batch, *options) for batch in _batches(records))
+            for results in _in_order(futures, self._workers * 3):
+                yield from results
+
+    def _review_here(self, records: Iterable[Record]) -> Iterator[T]:
+        assess = self._reviewer.assess_sync
+        for row in self._rows(records):
+            verdict = None if row.error else assess(row.subject, self.checks(row.kind))
+            yield self._digest(row, verdict)
+
+
+def _review_batch(
+    batch: list[Record], config: Config, digest: Digest[T], all_turns: bool
+) -> list[T]:
+    return list(BulkRun(config, digest, all_turns=all_turns)._review_here(batch))
+
+
+def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record.text)
+        if len(batch) == _BATCH_ROWS or size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:
+    pending: deque[Future[T]] = deque()
+    for future in futures:
+        pending.append(future)
+        while pending and (len(pending) >= ahead or pending[0].done()):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

@@ -1,0 +1,178 @@
+"""Cuts a file into the JSON text of its rows, holding one row at a time."""
+
+import gzip
+import io
+import json
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TextIO
+
+from ..core.chat import role_of
+
+STDIN = "-"
+MAX_ROW_CHARACTERS = 64_000_000
+_CHUNK = 65_536
+_GAP = re.compile(r"[\s,\ufeff]*")
+_DECODER = json.JSONDecoder()
+
+
+class Record(NamedTuple):
+    """The text of a file's `number`th row, or an `error`. Line 0 stands for the whole file."""
+
+    file: str
+    line: int
+    number: int
+    text: str = ""
+    error: str | None = None
+
+
+def read_records(file: str) -> Iterator[Record]:
+    """Read JSON Lines, a JSON array or one conversation, gzipped or not. "-" is standard input."""
+    name = "<stdin>" if file == STDIN else file
+    number = 0
+    try:
+        with ExitStack() as stack:
+            for number, (line, text, error) in enumerate(_Scanner(_open(file, stack)).rows(), 1):
+                yield Record(name, line, number, text, error)
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        yield Record(name, 0, number + 1, error=f"Cannot be read: {cause}.")
+    else:
+        if not number:
+            yield Record(name, 0, 1, error="There are no rows.")
+
+
+def _open(file: str, stack: ExitStack) -> TextIO:
+    source = sys.stdin.fileno() if file == STDIN else file
+    stream: Any = stack.enter_context(open(source, "rb", closefd=file != STDIN))  # noqa: SIM115
+    if stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = stack.enter_context(gzip.open(stream))  # noqa: SIM115
+    # A byte that is not text spoils its own row alone, which is refused when it is parsed.
+    encoding = json.detect_encoding(stream.peek(4))
+    return stack.enter_context(io.TextIOWrapper(stream, encoding, "surrogateescape"))
+
+
+def json_problem(error: Exception, line: int) -> str:
+    """Why the text that starts on `line` is not JSON, without quoting it."""
+    if not isinstance(error, json.JSONDecodeError):
+        return "Not valid JSON: it is nested too deeply, or has a huge number."
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"Not valid JSON: {cause} at line {line + error.lineno - 1}."
+
+
+class _Scanner:
+    """Unlike a streaming parser, it knows each row's line, and goes on after a broken row."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._buffer = ""
+        self._at = 0
+        self._line = 1
+        self._indent = 0
+
+    def rows(self) -> Iterator[tuple[int, str, str | None]]:
+        in_array = seen_row = broken = False
+        while character := self._next():
+            line = self._line
+            if in_array and character == "]":
+                in_array = seen_row = False
+                self._take(self._at + 1)
+            elif character == "[" and not (in_array or seen_row or self._opens_messages()):
+                in_array = True
+                self._take(self._at + 1)
+            elif seen_row and not in_array and (end := self._end_of_json_line()):
+                yield line, self._take(end), None
+            else:
+                seen_row = True
+                try:
+                    length = self._decode(0)[1]
+                    yield line, self._take(self._at + length), None
+                except _Broken as error:
+                    broken = True
+                    yield line, "", str(error)
+                    self._skip_row()
+        if in_array and not broken:
+            yield self._line, "", "The file ends before its array does."
+
+    def _next(self) -> str:
+        """Move to the next character that is not a separator. Empty at the end of the file."""
+        while True:
+            gap = self._take(_skip_gap(self._buffer, self._at))
+            if "\n" in gap:
+                self._indent = len(gap) - gap.rindex("\n") - 1
+            elif self._at == len(gap):
+                self._indent = len(gap)
+            if self._at < len(self._buffer):
+                return self._buffer[self._at]
+            if not self._append(self._stream.readline(_CHUNK)):
+                return ""
+
+    def _end_of_json_line(self) -> int | None:
+        """Most rows are one line, which need not be parsed here."""
+        end = self._buffer.find("\n", self._at)
+        whole = end > 0 and self._buffer[self._at] == "{" and self._buffer[end - 1] == "}"
+        return end if whole else None
+
+    def _opens_messages(self) -> bool:
+        """Whether the list that starts here is one conversation, and not a list of rows."""
+        try:
+            first = self._decode(1)[0]
+        except _Broken:
+            return False
+        return role_of(first) is not None and not first.keys() & {"messages", "reply"}
+
+    def _decode(self, offset: int) -> tuple[Any, int]:
+        """The value `offset` characters from here, and how far from here it ends."""
+        while True:
+            try:
+                start = _skip_gap(self._buffer, self._at + offset)
+                value, end = _DECODER.raw_decode(self._buffer, start)
+            except json.JSONDecodeError as error:
+                # No token spans lines, so more text cannot mend a fault on a finished line.
+                if self._buffer.find("\n", error.pos) < 0 and self._read_more():
+                    continue
+                first_line = self._line - error.doc.count("\n", 0, self._at)
+                raise _Broken(json_problem(error, first_line)) from None
+            except (ValueError, RecursionError) as error:
+                raise _Broken(json_problem(error, self._line)) from None
+            return value, end - self._at
+
+    def _read_more(self) -> bool:
+        held = len(self._buffer) - self._at
+        if held > MAX_ROW_CHARACTERS:
+            raise _Broken(f"The row is longer than {MAX_ROW_CHARACTERS:,} characters.")
+        wanted = min(max(held, _CHUNK), MAX_ROW_CHARACTERS + 1 - held)
+        return self._append(self._stream.read(wanted))
+
+    def _skip_row(self) -> None:
+        """Move past a broken row: its line, the lines indented under it and its closing bracket."""
+        indent = self._indent
+        while True:
+            while (end := self._buffer.find("\n", self._at)) < 0:
+                self._at = len(self._buffer)
+                if not self._append(self._stream.readline(_CHUNK)):
+                    return
+            self._take(end)
+            character = self._next()
+            if character != "}" and self._indent <= indent and character != '"':
+                return
+
+    def _take(self, end: int) -> str:
+        text, self._at = self._buffer[self._at : end], end
+        self._line += text.count("\n")
+        return text
+
+    def _append(self, more: str) -> bool:
+        self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+
+class _Broken(Exception):
+    pass
+
+
+def _skip_gap(text: str, start: int) -> int:
+    return match.end() if (match := _GAP.match(text, start)) else start
