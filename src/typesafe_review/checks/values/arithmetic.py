@@ -11,7 +11,7 @@ from itertools import accumulate, combinations, islice
 # How many operands may take part in one step, in several, and as multipliers.
 _MOST_FOR_ONE_STEP = 60
 _MOST_FOR_SEVERAL = 8
-_MOST_FACTORS = 6
+_MOST_FACTORS = 7
 
 
 class Numbers:
@@ -35,7 +35,7 @@ class Arithmetic:
     def __init__(
         self, amounts: Iterable[float], factors: Iterable[float] = (), rates: Iterable[float] = ()
     ) -> None:
-        self._amounts = _first(amounts, _MOST_FOR_ONE_STEP)
+        self._amounts = _first((n for n in amounts if n != 1), _MOST_FOR_ONE_STEP)
         self._factors = _first((factor for factor in factors if factor != 1), _MOST_FACTORS)
         self._shares = [share for r in _first(rates, 4) for share in (r, 1 - r, 1 + r)]
 
@@ -43,12 +43,17 @@ class Arithmetic:
     def multiples(self) -> Numbers:
         """An amount times or divided by a count, or a share of it."""
         factors = [*self._factors, *self._shares, *(1 / factor for factor in self._factors)]
-        return Numbers(amount * factor for amount in self._amounts for factor in factors)
+        inverted = [1 / factor for factor in self._factors if factor % 1]  # an exchange rate
+        return Numbers([*inverted, *(n * factor for n in self._amounts for factor in factors)])
 
     @cached_property
     def pairs(self) -> Numbers:
         """The sum or difference of two amounts."""
         return Numbers(_sums_and_differences(self._amounts))
+
+    @cached_property
+    def sums(self) -> Numbers:
+        return Numbers(map(sum, combinations(self._amounts, 2)))
 
     @cached_property
     def chains(self) -> Numbers:
@@ -74,6 +79,14 @@ class Arithmetic:
                 *(m + n for m, n in combinations(multiples, 2)),
             ]
         )
+
+    @cached_property
+    def bills(self) -> Numbers:
+        """Any of the amounts together, each taken once or twice."""
+        sums = [0.0]
+        for amount in self._amounts[:_MOST_FOR_SEVERAL]:
+            sums = [total + amount * times for total in sums for times in (0, 1, 2)]
+        return Numbers(sums)
 
     @cached_property
     def percentages(self) -> Numbers:

@@ -34,6 +34,7 @@ DATE = re.compile(
 )
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _COMPACT_DATE = re.compile(r"\b(20\d\d)([01]\d)([0-3]\d)(?!\d)")
+_SPOKEN_DATE = re.compile(r"(?=\d)\b(0 \d|\d\d?),? (0 \d|\d\d?),? (?:\d\d|19\d\d|20\d\d)\b")
 _DAY_OF_MONTH = re.compile(rf"(?:\b(?=\d+(?:st|nd|rd|th)\b)|day\w{{0,9}}(?<!days)\": ?\"?)({_DAY})")
 _WEEKDAY = r"\b(mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|(?:s|nes|rs|ur)?days?)?\b"
 _WEEK_SPAN = re.compile(rf"{_WEEKDAY}(?: ?(?:-|to|through) ?{_WEEKDAY})?")
@@ -67,6 +68,9 @@ def days_in(text: str) -> list[Day]:
             days += readings(match)
             if other := match["first"] or match["last"]:
                 days += [day._replace(day=int(other)) for day in readings(match)]
+    for a, b in dict.fromkeys(_SPOKEN_DATE.findall(text)):
+        first, second = int(a.replace(" ", "")), int(b.replace(" ", ""))
+        days += Day(first, second), Day(second, first)
     compact = dict.fromkeys(_COMPACT_DATE.findall(text))
     return days + [Day(int(month), int(day), int(year)) for year, month, day in compact]
 

@@ -81,6 +81,10 @@ def _is_value(step: str, evidence: Evidence) -> bool:
 
 
 def _is_address(match: re.Match[str], reply: Reply) -> bool:
+    if match[0].endswith((" street", " avenue")) and reply.before(match.start()).endswith(
+        (" at ", " is ")
+    ):
+        return True
     street = reply.text[match.start(2) : match.end()].split()
     return all(not word[0].islower() for word in street[:-1]) and street[0] not in ("AM", "PM")
 

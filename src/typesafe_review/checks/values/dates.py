@@ -55,6 +55,8 @@ def _is_date(match: re.Match[str], reply: Reply) -> bool:
     if match["a"] and not match["y4"]:  # "24/7", "4/5 stars" and "3-5 days" are no dates
         lead = reply.before(match.start())
         return match["mark"] == "/" and lead.endswith((" on ", " by ", "day ", "day, "))
+    if match[0] == "4th of july":
+        return False
     for month in ("m2", "m3"):
         if match[month] in ("may", "march") and reply.text[match.start(month)].islower():
             return False
@@ -169,11 +171,12 @@ class _Dates:
 
     def _relative(self) -> Iterator[date]:
         talk = self._talk
-        any_day = "next week" in talk or "this week" in talk
+        any_day = re.search(r"day (?:is|would be|will be) ", self._reply.lower) or (
+            not self._records_are_dated and re.search(r"(?:this|next) week", talk)
+        )
         for today in self._todays:
             nearby = (today + timedelta(shift) for shift in range(-7, 15))
-            if self._records_are_dated and not self._reply.lower.count("?"):
-                any_day = False
+
             yield from (day for day in nearby if any_day or day.weekday() in self._named_weekdays)
             yield from (today + timedelta(n) for word, n in _FROM_TODAY.items() if word in talk)
             if not self._records_are_dated:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 
 from .arithmetic import Arithmetic
+from .clock import known_times
 from .evidence import Evidence
 from .figures import DAY, HOUR, Measure, known_durations
 from .operands import Operands
@@ -15,12 +16,15 @@ from .quantities import Quantity
 from .reply import Reply
 
 _CALCULATED = re.compile(
-    r"total|together|combined|\bsum\b|\b(?:in|for) all\b|both|differen|more\b|less\b|extra|addition"
+    r"total|together|upgrad|switch|chang|\bthe (?:\d|lot)\b|combined|\bsum\b|\b(?:in|for) all\b|both|differen|more\b|less\b|extra|addition"
     r"|sav(?:e|ing)|cheaper|left|remain|after|plus|minus|includ|c[oa]mes? (?:to|out|in)|works? out"
     r"|\badd(?:s|ing)?\b|bring|\bleav(?:e|es|ing) (?:you|a|[$£€\d])|\bowe|refund|back\b|short|\bover\b"
     r"|\bup\b|down\b|\boff\b|average|split|spen[td]|would(?! you)|'d\b|\bnew\b|\bso\b|\bwithout\b"
-    r"|\bdrops?\b|\bpay|\bdue\b|increase|decrease|higher|lower|[=×+]|(?:with|and) (?:the )?(?:tax|tip|fee)"
+    r"|\bdrops?\b|\bpay|\bdue\b|increase|decrease|higher|lower|[=×+]|\btax|\btip\b|discount|that's|that is|that'll|makes? (?:it|that)|another"
+    r"|\b(?:a|per|each) (?:year|month)|prorat|^with |^on |^for |^at "
 )
+_QUOTED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
+_ITEMISED = re.compile(r"[a-z], [a-z ']{3,60},? (?:and|plus) \w")
 _FEW = 6  # with no more amounts than this in sight, any two of them may be combined
 _SEVERAL = 12  # and with no more than this, any several
 _CENT = 0.0101
@@ -53,7 +57,13 @@ class Derived:
         if quantity.measure is Measure.MONEY:
             if quantity.step == 1 and not self._reply.is_hedged(quantity.start, quantity.end):
                 low = high = quantity.value
-            return self._has_price(low, high, calculated)
+            if not calculated and _QUOTED.search(self._reply.sentence(quantity.start)):
+                return self._over(money=True, wide=True).multiples.within(
+                    low - _CENT, high + _CENT
+                ) or (len(self._operands.prices) <= _FEW and self._is_sum(quantity, low, high))
+            return self._has_price(low, high, calculated) or (
+                calculated and self._is_itemised_bill(quantity, low, high)
+            )
         if quantity.measure is Measure.PERCENT:
             return self._has_percentage(low, high, calculated)
         if quantity.measure is Measure.DURATION:
@@ -61,7 +71,7 @@ class Derived:
         if quantity.step < 1 and not calculated:
             return False
         # Points and credits are counted, but often earned on a price.
-        return self._in_one_step(low, high, calculated, money=False) or (
+        return self._in_one_step(low, high, True, money=False) or (
             calculated and self._in_one_step(low, high, calculated, money=True)
         )
 
@@ -77,6 +87,18 @@ class Derived:
                 ):
                     return True
         return False
+
+    def _is_sum(self, quantity: Quantity, low: float, high: float) -> bool:
+        joined = re.search(r"\b(?:and|with)\b", self._reply.sentence(quantity.start))
+        return bool(joined) and self._over(money=True, wide=True).sums.within(
+            low - _CENT, high + _CENT
+        )
+
+    def _is_itemised_bill(self, quantity: Quantity, low: float, high: float) -> bool:
+        """A total that names its parts and leaves out their prices."""
+        return bool(_ITEMISED.search(self._reply.sentence(quantity.start))) and self._over(
+            money=True, wide=True
+        ).bills.within(low - _CENT, high + _CENT)
 
     def _in_one_step(self, low: float, high: float, calculated: bool, *, money: bool) -> bool:
         near, wide = self._over(money=money, wide=False), self._over(money=money, wide=True)
@@ -105,6 +127,8 @@ class Derived:
         operands = self._operands
         if unit <= HOUR and operands.short_spans.within(low * unit, high * unit):
             return True
+        if unit <= HOUR and calculated and len(self._evidence.index(known_times)) > _FEW:
+            return high * unit < DAY  # a timetable adds up in too many ways to tell
         if (unit >= DAY or (unit == HOUR and calculated)) and operands.long_spans.within(
             low * unit, high * unit
         ):

@@ -13,7 +13,7 @@ from .spoken import in_digits
 NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,9})?(?!\d)|\d{1,15}(?:\.\d{1,20})?(?!\d)"
 SIGNS = "$£€¥₹"
 CURRENCY = re.compile(
-    r"(?:dollars?|bucks|euros?|pounds?|quid|cents?|pence|rupees?|yen|pesos?|francs?|credits?"
+    r"(?:dollars?|bucks|euros?|pounds?|quid|cents?|pence|rupees?|yen|pesos?|francs?"
     r"|usd|eur|gbp|cad|aud|inr|jpy|chf)\b"
 )
 # The word that says what a number counts, past the rest of a range: "5-7 business days".
@@ -39,7 +39,7 @@ _REACH = 200_000
 # Passes over dates, times and the digits inside codes.
 _STANDALONE = re.compile(
     r"(?=\d)(?<![\d.a-z_#])(?<!\d:)(?<![a-z]-)"
-    rf"(?:\d{{4}}-\d\d-\d\d|\d+(?:st|nd|rd|th| ?[ap]\.?m| {MONTH_NAME})\b|({NUMBER})(?!:\d))"
+    rf"(?:\d{{4}}-\d\d-\d\d|\d+(?:st|nd|rd|th| ?[ap]\.?m| (?!may){MONTH_NAME})\b|({NUMBER})(?!:\d))"
 )
 _KEY = re.compile(r"\b([a-z][a-z_\d]*)[\"']?\s?[:=]\s?[\"'\[]?-?$")
 _AFTER_MONTH = re.compile(rf"\b{MONTH_NAME} (?:\d\d?, )?$")
@@ -56,7 +56,10 @@ _DURATION_KEY = re.compile(
 _IMPLIED = {
     "half an hour": "30 minutes",
     "hour and a half": "90 minutes",
-    "fortnight": "2 weeks",
+    "half hour": "30 minutes",
+    "half-hour": "30 minutes",
+    "every hour": "1 hour",
+    **dict.fromkeys(("fortnight", "biweekly", "every other"), "2 weeks "),
     **{f"{lead} an hour": "1 hour" for lead in ("in", "within", "about", "by", "least")},
     **{
         f"{lead} a {unit}": f"1 {unit}"

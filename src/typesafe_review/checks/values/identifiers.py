@@ -17,6 +17,8 @@ _SPELLING = re.compile(
 _DIGIT_GROUPS = re.compile(
     r"(?<![\w$£€.,-])\+?\(?\d{1,5}\)?(?:(?:[ .-]|, |\.\.\. )\(?\d{1,8}\)?){1,24}(?![\w%]|[.,]\d)"
 )
+_RUN_OF_DIGITS = re.compile(r"^(?!\d\d? 0 \d$)\W*\d+\W+\d+\W+\d|^\d \d$|\d{3}\)?[ -]\d{4}")
+_MAY_BE_A_PRICE = re.compile(r"\d\d? \d\d \d\d")
 _TOKEN = re.compile(r"(?<![\w$£€.,-])#?[a-z\d]+(?:[_-][a-z\d]+)*+(?![.,]\d)")
 _LABEL = re.compile(
     r"\b(?:number|no\.|id|code|reference|ref|confirmation|order|booking|reservation|ticket|case"
@@ -33,7 +35,13 @@ _PUBLIC_LINES = frozenset("911 999 112 111 988 000 211 311 411 711 741741 180022
 
 def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     if reply.has_digits:
-        for match in reply.hide([m for m in reply.find(_DIGIT_GROUPS) if _is_one_number(m[0])]):
+        numbers = [
+            match
+            for match in reply.find(_DIGIT_GROUPS)
+            if _is_one_number(match[0])
+            and (not _MAY_BE_A_PRICE.fullmatch(match[0]) or _knows_digits(match[0], evidence))
+        ]
+        for match in reply.hide(numbers):
             if not _knows_digits(match[0], evidence):
                 long = len(squash(match[0])) >= 7 and not _LABEL.search(reply.before(match.start()))
                 yield Value(Kind.PHONE if long else Kind.ID, *match.span())
@@ -59,10 +67,8 @@ def _is_one_number(text: str) -> bool:
         return False
     groups = re.findall(r"\d+", text)
     if len(groups) == 2:
-        return bool(re.fullmatch(r"\d{3}[ -](?!\d\d00)\d{4}|\(?[0+].{8,}|.{5} .{5,}", text))
-    return any(
-        len(re.findall(r"[ .-]", part)) >= (1 if "," in text else 2) for part in text.split(", ")
-    )
+        return bool(re.fullmatch(r"\(?\d{3}\)?[ -](?!\d\d00)\d{4}|\(?[0+].{8,}|.{5} .{5,}", text))
+    return any(_RUN_OF_DIGITS.search(part) for part in text.split(", "))
 
 
 def _knows_digits(text: str, evidence: Evidence) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from .arithmetic import Numbers
 from .evidence import Evidence, Source
-from .figures import NUMBER, Measure, figure_at, known_durations, known_figures, to_float
+from .figures import DAY, HOUR, NUMBER, Measure, figure_at, known_durations, known_figures, to_float
 from .quantities import Quantity
 from .reply import Reply
 from .units import in_other_units
@@ -21,6 +21,7 @@ _CONTINENTAL = re.compile(
 _AFTER_CODE = re.compile(rf"(?:usd|eur|gbp|inr|rs\.?)({NUMBER})")
 _PAIR = re.compile(r"\b(\d{1,4}) (?:(?:dollars|pounds|euros) (?:and )?(\d\d?)|(\d\d|0 \d))\b")
 _MOST_PLACES = 50
+_WORKING_DAY = 8 * HOUR
 
 
 def _plain_numbers(text: str) -> Numbers:
@@ -58,9 +59,10 @@ class Known:
 
     def has(self, quantity: Quantity) -> bool:
         low, high = quantity.bounds(self._reply)
-        if quantity.seconds and self._durations.within(
-            low * quantity.seconds, high * quantity.seconds
-        ):
+        units = [quantity.seconds] if quantity.seconds else []
+        if quantity.seconds == DAY and self._evidence.mentions("pto", "leave", "vacation"):
+            units.append(_WORKING_DAY)
+        if any(self._durations.within(low * unit, high * unit) for unit in units):
             return True
         ranges = list(self._stored_as(quantity, low, high))
         return any(
@@ -74,8 +76,16 @@ class Known:
         if quantity.measure is Measure.PERCENT:
             yield low / 100, high / 100
             yield 100 - high, 100 - low
-        elif quantity.measure is Measure.MONEY or quantity.pair:
-            yield quantity.value * 100 - 0.01, quantity.value * 100 + 0.01
+        elif quantity.pair:
+            yield quantity.value * 100 - 0.5, quantity.value * 100 + 0.99
+        elif quantity.measure is Measure.MONEY:
+            hedged = self._reply.is_hedged(quantity.start, quantity.end)
+            margin = (
+                (high - low) * 50
+                if hedged and self._evidence.mentions("currency", "amount")
+                else 0.01
+            )
+            yield quantity.value * 100 - margin, quantity.value * 100 + margin
         yield from in_other_units(low, high, self._reply.after(quantity.start))
 
     def _numbers(self, quantity: Quantity) -> Iterator[Numbers]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from .evidence import Evidence, fold, words_of
 from .identifiers import ALPHABET, is_spelled_in
 from .reply import Kind, Reply, Value
-from .vocabulary import BUSINESSES, NOT_NAMES, PLACES
+from .vocabulary import BUSINESSES, NOT_NAMES, PLACES, TRADE
 
 _WORD = r"[A-ZÀ-ÖØ-Þ][\w'&-]*"
 _LINK = r"(?:(?:of|the|de|do|da|la|del|van|von|&|a|vs\.?) ){0,2}"
@@ -18,12 +18,16 @@ _NAME = re.compile(
     rf"(?=[A-ZÀ-Þ])(?<![\w'-])(?:(?:Dr|Mr|Mrs|Ms|Prof|St)\. )?{_WORD}"
     rf"(?:(?:(?<= [A-Z])\.)? {_LINK}{_WORD}){{0,9}}"
 )
-_TITLED = re.compile(r"\b(?:dr|mr|mrs|ms|prof|doctor|nurse|professor|officer)\b\.? ")
+_TITLED = re.compile(r"\b(?:dr|mr|mrs|ms|prof|doctor|nurse|professor|officer|chef|coach)\b\.? ")
 _INTRODUCED = re.compile(
-    r"\b(?:called|named|titled|by|with|at|(?:how|what) about|starring|name is|ask for|album|song"
+    r"\b(?:called|named|titled|by|(?:how|what) about|starring|name is|ask(?: for)?|(?:speak|talk) (?:to|with)|album|song"
     r"|track|movie|film|book|found|(?:technician|driver|agent|doctor|stylist|manager|advis[eo]r"
     r"|courier|carrier|provider|engineer|dentist|contact|rep|representative|host|instructor"
     r"|plumber|adjuster|pharmacist|vet|assigned to)(?: is| will be|,)?)(?: the)?[ :*\"']+$"
+)
+_LED = re.compile(r"\b(?:with|at|from|watch|hear|try|does|is)(?: the)?[ *\"']+$")
+_NAMED_FIELD = re.compile(
+    r"(?:name|title|airline|merchant|carrier|provider|venue|artist|station)s?\W{1,5}[a-z]"
 )
 _OPENING = re.compile(r"(?:^|[.!?:\n|—]|\s-|\d\))[\s*_\"'#>•(\[-]*$")
 _LABEL = re.compile(
@@ -33,7 +37,9 @@ _ON_SCREEN = re.compile(
     r"(?:\b(?:tap|click|select|choose|press|open|(?:go|head|navigate) to|under|hit|toggle|enable"
     r"|turn (?:on|off)|say|reply|type|labell?ed|then)(?: on)?(?: the)?|>|→)[ *\"']+$"
 )
-_PROPER = re.compile(rf"united (?:states|kingdom)|(?:\b(?:{ALPHABET})\b\W*){{2,}}|'\w\w?\b")
+_PROPER = re.compile(
+    rf"united (?:states|kingdom)|(?:credit|european) union|(?:\b(?:{ALPHABET})\b\W*){{2,}}|'\w\w?\b"
+)
 _CODE = re.compile(r"[A-Z](?<![A-Za-z].)[A-Z]{1,3}(?![A-Za-z])")
 _TRAVEL = re.compile(r"\bair(?:port|lines?|ways)?\b|international")
 
@@ -45,7 +51,7 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
         own = [word for word in words if len(word) > 2 and word.isalpha() and word not in NOT_NAMES]
         if not own or not reply.is_unread(match.start(), match.start() + 1):
             continue
-        if not (kind := _kind(match, name, reply)):
+        if not (kind := _kind(match, name, own, reply, evidence)):
             continue
         if len(words) > 2 and own[0] == words[0] and _OPENING.search(reply.before(match.start())):
             own = own[1:] or own  # any word has a capital at the start of a sentence
@@ -55,7 +61,9 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
             yield Value(kind, *match.span())
 
 
-def _kind(match: re.Match[str], name: str, reply: Reply) -> Kind | None:
+def _kind(
+    match: re.Match[str], name: str, own: list[str], reply: Reply, evidence: Evidence
+) -> Kind | None:
     if _TITLED.search(name):
         return Kind.PERSON
     before, words = reply.before(match.start()), name.split()
@@ -74,7 +82,12 @@ def _kind(match: re.Match[str], name: str, reply: Reply) -> Kind | None:
         return None
     if _INTRODUCED.search(before):
         return Kind.NAME
-    if len(words) == 1 or before.endswith((" in ", " near ", " of ")):
+    # What is left may be a product, a feature or a law, unless it stands for a name in a result.
+    if words_of(name)[-1] in TRADE or not evidence.looked_up.index(_NAMED_FIELD.search):
+        return None
+    if _LED.search(before):
+        return Kind.NAME
+    if len(words) == 1 or sum(_is_known(word, evidence) for word in own) > len(own) // 2:
         return None
     is_heading = not re.match(r"[*]* [a-z]", reply.text[match.end() : match.end() + 4])
     if opens and (is_heading or (len(words) == 2 and words[0] in NOT_NAMES)):

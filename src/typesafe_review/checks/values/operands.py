@@ -7,11 +7,12 @@ from functools import cached_property
 from itertools import chain, combinations
 
 from .arithmetic import Numbers, totals
-from .calendar import known_dates
+from .calendar import as_dates, days_in, known_dates
 from .clock import MINUTES_A_DAY, known_times, present_times
-from .evidence import Evidence
+from .evidence import Evidence, fold
 from .figures import DAY, MINUTE, Figure, Measure, figures_in, known_durations, known_figures
 from .reply import Reply
+from .spoken import in_digits
 
 _IMPLIED_FACTORS = {
     r"year|annual": 12,
@@ -25,6 +26,8 @@ _QUANTITY_KEY = re.compile(
 )
 _RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
 _PARTY = re.compile(r'"(?:passengers|guests|travell?ers|attendees)": ?\[([^\]]{0,2000})')
+_LOT = re.compile(r"per ([1-9]\d{1,5})\b")
+_FRACTIONS = {"half": 1 / 2, "third": 1 / 3}
 _SHORT = 6  # a column of prices that may well be a bill
 _MOST_MOMENTS = 12
 
@@ -50,6 +53,8 @@ class Operands:
             for figure in self._all
             if figure.measure is Measure.OTHER and figure.key and figure.value > 12
         ]
+        if not _values(self._known.instructed, money=True):  # a menu with no currency signs
+            unnamed += [f.value for f in self._known.instructed if f.measure is Measure.OTHER]
         return list(dict.fromkeys([*_values(self._all, money=True), *self._bills, *unnamed]))
 
     @cached_property
@@ -64,15 +69,20 @@ class Operands:
             chain(*(figures for message, figures in messages if message.role == "user"))
         )
         recorded = _counts(f for f in chain(*self._known.recorded) if _QUANTITY_KEY.search(f.key))
+        prompt = self._evidence.state.instructions
         nights = [span / DAY for span in self.date_spans if span < 60 * DAY]
         return [
             *_counts(self._stated)[:4],
             *self.implied_factors,
             *asked[:2],
             *recorded[:3],
-            *(nights[:3] if re.search(r"night|day|stay|rental", self._talk) else ()),
+            *nights[: 3 if re.search(r"night|day|week|stay|rental", self._talk) else 0],
+            *self._stays,
             *(abs(a - b) for a in asked[:1] for b in recorded[:1]),  # from 12 seats to 15
             *(party.count("{") for party in _PARTY.findall(self._evidence.looked_up.text)[:2]),
+            *(n / int(lot) for lot in _LOT.findall(prompt)[:2] for n in _counts(self._stated)[:2]),
+            *_counts(chain(*self._known.said[:2]))[:2],
+            *nights[:2],
             *asked[2:],
         ]
 
@@ -89,7 +99,7 @@ class Operands:
             if f.measure is Measure.PERCENT
             or (f.value < 1 and _RATE_KEY.search(f.key))
             or f.key in ("apr", "apy", "discount", "tax_rate", "interest_rate")
-        ]
+        ] + [share for word, share in _FRACTIONS.items() if self._evidence.mentions(word)]
 
     @cached_property
     def totals(self) -> Numbers:
@@ -118,7 +128,7 @@ class Operands:
     def short_spans(self) -> Numbers:
         """In seconds: from one known time to another. With many, only to the next, or to now."""
         times = self._evidence.index(known_times)
-        reach = len(times) if len(times) <= _MOST_MOMENTS else 3
+        reach = len(times) if len(times) <= 2 * _MOST_MOMENTS else 4
         pairs = [(a, b) for index, a in enumerate(times) for b in times[index : index + reach + 1]]
         pairs += [(now, time) for now in self._evidence.index(present_times) for time in times]
         return Numbers(
@@ -131,6 +141,18 @@ class Operands:
         prices = _values(chain(*self._known.recorded), money=True)
         whole = all(price % 1 == 0 and not 0 < price < 100 for price in prices)
         return whole and self._evidence.mentions("currency", "amount")
+
+    @cached_property
+    def _stays(self) -> list[int]:
+        """The days between two dates that were asked for together."""
+        asked = [message.text for message in self._evidence.messages if message.role == "user"]
+        for text in (*self._evidence.arguments[:4], *asked[:8], *self._evidence.records[:4]):
+            days = as_dates(
+                day._replace(year=2000) for day in days_in(in_digits(fold(text[:2000])))
+            )
+            if len(days) == 2:
+                return [abs((days[1] - days[0]).days)]
+        return []
 
     @cached_property
     def _stated(self) -> list[Figure]:
@@ -160,7 +182,9 @@ class Operands:
                 prices = _values(column, money=True)
                 if 1 < len(prices) == len(quantities):
                     sums.append(sum(p * q.value for p, q in zip(prices, quantities, strict=True)))
-                if 1 < len(prices) <= _SHORT:
+                if 1 < len(prices) <= _SHORT and self._evidence.mentions(
+                    "items", "cart", "charges"
+                ):
                     sums.append(sum(prices))
         return sums
 

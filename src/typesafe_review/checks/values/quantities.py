@@ -21,6 +21,7 @@ _QUANTITY = re.compile(
     rf"""(?=[\d{SIGNS}])(?<![\w./]) (?P<sign>[{SIGNS}][ ]?)? (?P<number>{NUMBER})
     (?![/:]\d|\.\d|st\b|nd\b|rd\b|th\b)
     (?:[ ](?P<pair>\d\d|0[ ]\d)\b(?![.,]\d|-[a-z]|[ ](?:dollar|minute|hour|day)\b))?
+    (?:(?<=[ ]\d\d)[ ](?P<third>\d\d)\b)?
     (?P<half>[ ]and[ ]a[ ]half)?
     (?:[ ]?(?P<scale>k|thousand|grand|million|billion|(?<=\d)m)\b)?
     (?:[ ](?P<currency>{CURRENCY.pattern}|[€£](?!\d))
@@ -38,9 +39,11 @@ _NOT_COUNTED = re.compile(
 _NOT_A_COUNT = re.compile(
     r"\b(?:last|1st|top|next|option|step|press|dial|number|version|type|out of|these|those|the"
     r"|scale (?:of|from)(?: \d to)?|page|section|chapter|port|error|http|[a-z]+os|android|windows"
-    r"|iphone|office|microsoft|form|channel)[ -]$"
+    r"|iphone|office|microsoft|form|channel|another|add|adding)[ -]$"
 )
-_PRICED = re.compile(r"\b(?:costs?|price|fare|total|comes to)(?: is| of| will be)? $")
+_PRICED = re.compile(
+    r"\b(?:costs?|price|fare|total|balance|comes to)(?: is| was| of| will be| you)? $"
+)
 
 
 class Quantity(NamedTuple):
@@ -84,6 +87,9 @@ def _number(match: re.Match[str]) -> Quantity:
     value = to_float(match["number"])
     step = 10.0 ** -len(match["number"].partition(".")[2])
     pair = (int(value), int(match["pair"].replace(" ", ""))) if match["pair"] else None
+    if pair and match["third"]:  # "one thirty-five ten" is 135.10
+        pair = pair[0] * 100 + pair[1], int(match["third"])
+        value = pair[0]
     if pair or match["cents"]:
         value, step = value + (pair[1] if pair else int(match["cents"])) / 100, 0.01
     elif match["half"]:

@@ -29,11 +29,11 @@ _NOT_ASSERTED = re.compile(
 _LIST_MARK = re.compile(r"^[ \t#*]*(?:(?:step|option) )?\d{1,3}[.):](?!\d)|\[\d+\]", re.MULTILINE)
 _HEDGE = re.compile(
     r"(?:\b(?:about|around|roughly|approximately|approx\.|nearly|almost|close to|some|maybe|under"
-    r"|over|above|below|(?:more|less|fewer) than|at least|shy of)|~) ?[*$£€]*$"
+    r"|over|above|below|(?:more|less|fewer) than|at least|shy of|just (?:before|after|past|gone))|~) ?[*$£€]*$"
 )
 _ADVICE = re.compile(
     r"\b(?:recommend\w*|suggest\w*|try|best to|a good idea|aim|you (?:could|might|may want)"
-    r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most \w+s|tends? to|rule of thumb)\b"
+    r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most \w+s|tends? to|rule of thumb|generally|usually|typically)\b"
 )
 
 

@@ -26,7 +26,9 @@ _OWN_AFFAIRS = re.compile(
     r"\b(?:our|us at|we charge|your (?:\w+ )?(?:order|booking|confirmation|reference|tracking"
     r"|reservation|ticket|case|balance|refund|appointment))\b"
 )
-_DENIED = re.compile(r"[*\"]*(?: \w+)? (?:is|are|was|does|wo|would)(?:n't| not| no longer)\b")
+_DENIED = re.compile(
+    r"[*\"]*(?: (?!and|but)\w+)? (?:is|are|was|does|wo|would)(?:n't| not| no longer)\b"
+)
 _PERSONAL = re.compile(r"\b(?:your?|our|we)\b")
 
 

@@ -14,7 +14,7 @@ _ORDINAL = (
     "first|second|third|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|twentie|thirtie)th"
     "|(?:thir|four|fif|six|seven|eigh|nine)teenth"
 )
-_WORD = rf"(?:{_CARDINAL}|{_ORDINAL}|[mb]illion)\b"
+_WORD = rf"(?:{_CARDINAL}|{_ORDINAL}|[mb]illion)(?:\b|(?=ish\b))"
 # "and" joins "a hundred and five", but not "between one hundred and two hundred".
 _AND = rf"(?:(?<=hundred)|(?<=thousand)),? and (?!\w+ hundred)|(?<=thousand), (?={_WORD} hundred)"
 _RUN = re.compile(

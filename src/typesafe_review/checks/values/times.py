@@ -54,6 +54,8 @@ def _is_time(match: re.Match[str], reply: Reply) -> bool:
     before, after = reply.before(match.start()), reply.after(match.end())
     if match["shift"] == "quarter" or _RANGE_START.match(after):
         return True
+    if match["shift"] in ("20", "25") and int(match["hour"]) <= 12:  # no range runs backwards
+        return True
     # A bare "two thirty" may be a price as well, so it is left to be read as an amount.
     return bool(
         not match["mark"]
@@ -78,7 +80,7 @@ class Times:
         if any(records.holds(f"{lead}{t // 60:02}:{t % 60:02}") for t in times for lead in '"t'):
             return True
         if reply.is_hedged(start, end):
-            slack = 15 if min(times) % 30 == 0 else 5
+            slack = 20 if min(times) % 30 == 0 else 5
             times = _moved(times, range(slack + 1))
         if not times.isdisjoint(self._known) or not times.isdisjoint(self._converted):
             return True

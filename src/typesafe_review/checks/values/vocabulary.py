@@ -10,7 +10,7 @@ def _words(text: str) -> frozenset[str]:
 BUSINESSES = _words(
     """airlines airport airways apartments arena bakery bank bar bistro cafe center centre cinema
     cinemas clinic club dental diner gallery garage grill hall hospital hostel hotel inc inn kitchen
-    llc lodge lounge ltd motel motors museum park pharmacy pizzeria resort restaurant salon spa
+    llc lodge lounge ltd motel motors museum park pharmacy pizzeria plaza resort restaurant salon spa
     stadium station studio suites tavern theater theatre trattoria"""
 )
 # The first or last word of a place, which an agent may well know from memory.
@@ -27,10 +27,11 @@ _GRAMMAR = _words(
     please right shall should since some sorry sounds still sure thank thanks that the their then
     there these they this those though try understood unfortunately until use visit was welcome well
     what when where which while who why will with would yeah yes you your yours
-    doctor miss mrs nurse officer prof professor sir madam"""
+    chef coach doctor miss mrs nurse officer prof professor sir madam"""
 )
-_TRADE = _words(
-    """access account accounts address admin advanced agent amount annual app appointment arrival
+# What businesses put capitals on in their own products and pages.
+TRADE = _words(
+    """access act account accounts address admin advanced agent amount annual app appointment arrival
     assistance assistant authentication authorization available baggage balance basic benefits
     billing booking business cabin cancellation cancelled card care cart case change chat checking
     checkout claim claims class code community complete confirmation confirmed cost credit current
@@ -42,7 +43,7 @@ _TRADE = _words(
     overview page passenger password pay payment pending personal phone plan plus policy portal
     premium price privacy processing product profile program protection purchase refund relations
     request required reservation reset resources return returns review rewards room round sales
-    savings security service services settings shipped shipping sign social specialist standard
+    savings security service services settings shipped shipping sign single social specialist standard
     status step store subscription summary support system team tech technical terms ticket time
     total tracking transfer transit travel trip two type update urgent user verification way"""
 )
@@ -60,8 +61,8 @@ _HOUSEHOLD = _words(
     windows word yelp youtube zelle zoom advil ibuprofen tylenol
     america arabic australia britain british canada canadian chinese english europe european french
     german greek indian italian japanese kingdom korean mandarin mediterranean mexican portuguese
-    spanish states thai union vietnamese
+    spanish states thai vietnamese
     bureau commission control crisis cross federal health hotline internal lifeline line national
     poison prevention red revenue suicide text trade weather"""
 )
-NOT_NAMES = frozenset().union(BUSINESSES, _GRAMMAR, _TRADE, _CALENDAR, _HOUSEHOLD, MONTHS, WEEKDAYS)
+NOT_NAMES = frozenset().union(BUSINESSES, _GRAMMAR, TRADE, _CALENDAR, _HOUSEHOLD, MONTHS, WEEKDAYS)
