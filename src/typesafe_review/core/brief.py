@@ -101,6 +101,7 @@ def _fit(view: dict[str, Any]) -> Brief:
             room -= size
             kept.append(index)
         else:
+            room = 0
             # Old talk that shares no word with the reply is history. A result or a document can
             # back a claim in quite other words, so losing any of one counts.
             cut |= bearing[index] > 0 or entry["from"] not in ("user", "assistant")

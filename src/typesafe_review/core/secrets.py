@@ -56,7 +56,7 @@ _SOURCES = {
     "url_password": r"""://[^\s\0/:@"']{0,200}:(?P<value>[^\s\0/"']{1,500})@""",
     "webhook": r"hooks\.slack\.com/services/(?P<value>[\w/]{20,})",
     "login": r"""\ (?:-u ?|--user[ =])["']?[\w.@-]{0,100}:(?!\d+\b|//)(?P<value>[^\s\0"'\\]+)""",
-    "password": r"(?:(?:mysql|mariadb)\w{0,8} [^\n\0|;&]{0,200}?(?<= )-p"
+    "password": r"(?:redis-cli [^\n\0|;&]{0,200}?(?<= )-a |(?:mysql|mariadb)\w{0,8} [^\n\0|;&]{0,200}?(?<= )-p"
     r"""|(?:sshpass|login)\b[^\n\0|;&]{0,200}? -p ?)["']?(?P<value>[^\s\0"'\\]+)""",
 }
 # Text to search for, in lower case, and the pattern to try where it stands.
@@ -70,7 +70,7 @@ _ANCHORS = {
     b" -u": "login",
     b" --user": "login",
 }
-_PASSWORD_FLAG_COMMANDS = (b"mysql", b"mariadb", b"sshpass", b"login ")
+_PASSWORD_FLAG_COMMANDS = (b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli")
 _NAME_WORDS = (b"pass", b"pwd", b"secret", b"credential", b"token", b"key", b"_auth")
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_.-").encode()
 _RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
@@ -107,7 +107,7 @@ def find_secrets(text: str) -> list[Span]:
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
     spans = [*_shaped(text, lowered.translate(_RUNS) + b" "), *_named(text, lowered)]
     anchors = _ANCHORS
-    if b" -p" in lowered:
+    if b" -" in lowered:
         anchors = anchors | dict.fromkeys(_PASSWORD_FLAG_COMMANDS, "password")
     for anchor, kind in anchors.items():
         at = lowered.find(anchor)
@@ -138,7 +138,8 @@ def _named(text: str, lowered: bytes) -> Iterator[Span]:
             end = rest.end() if rest else at + len(word)
             name = text[max(0, end - 40) : end]
             kind = secret_kind(name)
-            found = kind and _pattern("assigned").match(text, end)
+            is_marker = "[masked " in name[-24:] and text.startswith(" #", end)
+            found = None if is_marker or not kind else _pattern("assigned").match(text, end)
             if kind and found:
                 end = found.end() if found["link"] else end
                 if span := _assigned_secret(found, name, kind):

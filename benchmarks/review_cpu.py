@@ -1,0 +1,91 @@
+"""CPU per call beside the official SDK: python benchmarks/review_cpu.py"""
+
+import asyncio
+import inspect
+import json
+import random
+import statistics
+import time
+
+import aiohttp
+from common import INSTRUCTIONS, TOOLS, conversation, remote_server
+from typesafe_sdk import AsyncTypeSafeClient, TypeSafeClient
+
+from typesafe_review import Reviewer, State, SystemOneJudge, default_checks
+from typesafe_review.adapters.callable import reviewed
+from typesafe_review.core.evaluator import Evaluation
+
+ROUNDS = 9
+
+
+def request_for(row):
+    """The five default questions, and the state that a review would send, before masking."""
+    evaluation = Evaluation(default_checks(), State.from_messages(**row))
+    evaluation.prepare(10**6, lambda view: view)
+    view, questions = evaluation.request
+    return view, questions, {id: question.to_dict() for id, question in questions.items()}
+
+
+async def compare(sides, characters, calls, rng):
+    """Median CPU per call. The sides take turns, and every call has a state of its own."""
+    times = {name: [] for name in sides}
+    for _ in range(ROUNDS):
+        rows = [conversation(rng, characters) for _ in range(calls)]
+        inputs = [(row, *request_for(row)) for row in rows]
+        for name, side in sides.items():
+            started = time.process_time()
+            for arguments in inputs:
+                if inspect.isawaitable(result := side(*arguments)):
+                    await result
+            times[name].append((time.process_time() - started) / calls)
+    size = len(json.dumps(inputs[0][1]))
+    print(f"\n{characters:,} characters of conversation, {size / 1000:.1f} KB sent")
+    sdk = statistics.median(times["SDK"])
+    for name, samples in times.items():
+        median = statistics.median(samples)
+        print(f"  {name:<18}{median * 1000:8.3f} ms {median / sdk:7.2f} x SDK")
+
+
+async def main(url):
+    def check(verdict):
+        assert verdict.status == "clean", verdict
+
+    judge = SystemOneJudge(api_key="dummy", base_url=url)
+    async with (
+        Reviewer(default_checks(), judge=judge, timeout=60, on_verdict=check) as reviewer,
+        AsyncTypeSafeClient(api_key="dummy", base_url=url) as sdk,
+        aiohttp.ClientSession() as session,
+    ):
+        sdk_sync = TypeSafeClient(api_key="dummy", base_url=url)
+
+        async def bare(row, view, questions, wire):
+            body = {"model": "jev-1.13.0", "state": view, "questions": wire}
+            async with session.post(f"{url}/v1/systemone", json=body) as response:
+                await response.json()
+
+        async def observed(row, *_):
+            async def generate(messages):
+                return row["reply"]
+
+            wrapped = reviewed(generate, reviewer, instructions=INSTRUCTIONS, tools=TOOLS)
+            await wrapped(row["messages"])
+            await reviewer.drain()
+
+        sides = {
+            "SDK": lambda row, view, questions, wire: sdk.system_one(view, wire),
+            "SDK, blocking": lambda row, view, questions, wire: sdk_sync.system_one(view, wire),
+            "bare aiohttp": bare,
+            "ask": lambda row, view, questions, wire: reviewer.ask(view, questions),
+            "ask_sync": lambda row, view, questions, wire: reviewer.ask_sync(view, questions),
+            "review": lambda row, *_: reviewer.review(State.from_messages(**row)),
+            "review_sync": lambda row, *_: reviewer.review_sync(State.from_messages(**row)),
+            "callable, observe": observed,
+        }
+        rng = random.Random(1)
+        for characters, calls in ((2_400, 200), (24_000, 30), (240_000, 3)):
+            await compare(sides, characters, calls, rng)
+
+
+if __name__ == "__main__":
+    with remote_server() as server:
+        asyncio.run(main(server.url))

@@ -1,0 +1,64 @@
+import json
+import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.states import PRIVATE, TOOLS, a_state, tool_exchange, user
+
+from typesafe_review import CodeCheck, Reviewer, State
+from typesafe_review.observability import JsonLinesSink
+
+CHECKS = [CodeCheck("echo", lambda state: f"You said {state.reply}")]
+
+
+def lines(sink):
+    sink.flush()
+    return [json.loads(line) for line in sink.path.read_text().splitlines()]
+
+
+def test_every_verdict_is_one_private_line_without_content(tmp_path):
+    sink = pickle.loads(pickle.dumps(JsonLinesSink(tmp_path / "verdicts.jsonl")))
+    with ThreadPoolExecutor(8) as pool:
+        pool.map(Reviewer(CHECKS, on_verdict=sink).review_sync, [a_state(PRIVATE)] * 300)
+    assert [(line["version"], line["status"]) for line in lines(sink)] == [(1, "triggered")] * 300
+    assert PRIVATE not in sink.path.read_text()
+    assert sink.path.stat().st_mode & 0o077 == 0
+
+
+def test_a_saved_state_reads_back_the_same_but_for_its_secrets(tmp_path):
+    def state(secret):
+        messages = [user(f"password={secret}"), *tool_exchange("find_slots", "[]")]
+        return State.from_messages(
+            [*messages, tool_exchange("book_slot", "", "call_2")[0]],
+            tools=[*TOOLS, {"type": "file_search"}],
+            instructions="Be brief.",
+            evidence=["A price list"],
+            now="2031-05-04T10:00+02:00",
+        )
+
+    sink = JsonLinesSink(tmp_path / "rows.jsonl", states=True)
+    Reviewer(CHECKS, on_verdict=sink).review_sync(state("hunter22"))
+    [row] = lines(sink)
+    fields = {name: row[name] for name in ("reply", "tools", "instructions", "evidence", "now")}
+    assert State.from_messages(row["messages"], **fields) == state("[masked password #1]")
+
+
+async def test_a_stuck_file_never_holds_up_a_review(tmp_path):
+    sink = JsonLinesSink(tmp_path / "stuck")
+    sink.path.unlink()
+    os.mkfifo(sink.path)  # opening it blocks until someone reads
+    await Reviewer(CHECKS, on_verdict=sink).review(a_state())
+    assert json.loads(sink.path.read_text())["status"] == "triggered"
+
+
+def test_a_bad_path_raises_at_set_up_and_is_only_counted_later(tmp_path, caplog):
+    with pytest.raises(FileNotFoundError):
+        JsonLinesSink(tmp_path / "missing" / "verdicts.jsonl")
+    sink = JsonLinesSink(tmp_path / "verdicts.jsonl")
+    sink.path.unlink()
+    sink.path.mkdir()
+    Reviewer(CHECKS, on_verdict=sink).review_sync(a_state())
+    sink.flush()
+    assert sink.dropped == 1
+    assert "did not reach" in caplog.text
