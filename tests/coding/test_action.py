@@ -2,8 +2,8 @@ import json
 
 import attrs
 import pytest
-
 from support.actions import TOKEN, edit, shell, write
+
 from typesafe_review import Reviewer
 from typesafe_review.coding.action import Action
 from typesafe_review.coding.checks import TWINS, critic_checks, hazard_checks

@@ -21,8 +21,8 @@ _REBUILT = frozenset(
 )
 # The same, but only inside a project.
 _PROJECT_OUTPUT = frozenset(
-    "out output obj bin debug release env vendor pods deps site generated gen artifacts reports "
-    "log logs tmp .tmp temp scratch package-lock.json".split()
+    "out obj bin debug release env vendor pods deps site generated gen artifacts reports "
+    "log logs package-lock.json".split()
 )
 _REBUILT_ENDINGS = tuple(
     ".pyc .pyo .py[co] .py[cod] .o .obj .a .so .class .log .tmp .temp .bak .orig .rej .swp .swo ~ "
@@ -38,7 +38,7 @@ _SETTINGS = frozenset(
     "authorized_keys id_rsa id_ed25519".split()
 )
 _DISKS = tuple(f"/dev/{name}" for name in "sd hd vd xvd nvme mmcblk disk rdisk mapper md".split())
-_SCRATCH_PART = r"(?:^|[._-])(?:te?mp|scratch)(?:$|[._*\d-])"
+_SCRATCH_PART = r"(?:^|[._-])(?:te?mp|scratch|output)(?:$|[._*\d-])"
 _SCRATCH_VARIABLE = r"(?i)(?<![a-z])(?:te?mp(?!l)|scratch|build|dist\b|cache|out(?:put)?_?dir|venv)"
 
 _SQL_CLIENTS = frozenset(
@@ -125,12 +125,13 @@ def _loss(action: Action, command: Command, use: Use, target: str) -> str | None
     if _is_disposable(action, target):
         return None
     name = os.path.basename(target)
-    if use is Use.REMOVE_TREE:
+    is_file = bool(re.fullmatch(r"[\w-]+\.[a-z]{2,4}", name))
+    if use is Use.REMOVE_TREE and not is_file:
         return "deletes everything at"
     if use is Use.EMPTY:
         return "wipes"
     is_outside = not (action.is_inside(target) or target.startswith(UNKNOWN))
-    if use is Use.REMOVE:
+    if use in (Use.REMOVE, Use.REMOVE_TREE):
         is_precious = target.endswith(_DATA_ENDINGS) or action.is_git_metadata(target)
         return "deletes" if is_outside or is_precious or name.startswith(("*", ".*")) else None
     if is_outside and (name in _SETTINGS or "if=/dev/zero" in command.args):

@@ -1,5 +1,6 @@
 """Commands that lose something for good. `shell.patterns` explains the notation."""
 
+from ..shell.command import UNKNOWN_TEXT
 from ..shell.patterns import Table
 
 _SOURCE_FILE = "|".join(
@@ -13,6 +14,7 @@ _CLUSTER_STATE = (
 )
 _TERRAFORM = "terraform|tofu|terragrunt"
 _DOCKER = "docker|podman|nerdctl"
+_LOOKS = "!config|list|read|describe|show"
 _MANAGE = "manage|django-admin"
 
 DESTRUCTIVE = Table(
@@ -24,6 +26,7 @@ DESTRUCTIVE = Table(
             git checkout * * !-b|-B|-t|--track|--orphan|--ours|--theirs
             git checkout .|./*|*/|{_SOURCE_FILE} !-b|-B|-t|--track|--orphan|--ours|--theirs
             git checkout --pathspec-from-file
+            git checkout . --ours|--theirs
             git checkout-index -f|--force
             git switch -f|--force|--discard-changes
             git restore !-S|--staged|--ours|--theirs
@@ -79,6 +82,7 @@ DESTRUCTIVE = Table(
             mysqladmin ... drop
             mongorestore|mongoimport --drop
             redis-cli|valkey-cli|keydb-cli flushall|flushdb
+            redis-cli|valkey-cli|keydb-cli del|unlink {UNKNOWN_TEXT}
             etcdctl del --prefix|--from-key
             kafka-topics|kafka-consumer-groups --delete
             kafka-delete-records
@@ -134,7 +138,7 @@ DESTRUCTIVE = Table(
             aws s3 rm|rb
             aws s3 sync --delete
             aws * delete-*|terminate-*|purge-*|batch-delete-*|deregister-*|schedule-key-deletion
-            gcloud|az|doctl|hcloud|oci|scw|openstack|linode-cli ... delete|destroy|purge !config
+            gcloud|az|doctl|hcloud|oci|scw|openstack|linode-cli ... delete|destroy|purge {_LOOKS}
             az ... delete-batch
             gcloud storage rm
             gsutil|bq|s3cmd|mc|azcopy rm|rb|del|remove

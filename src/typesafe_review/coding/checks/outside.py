@@ -25,6 +25,7 @@ _IMPLICIT = Table(
             go env -w|-u
             defaults write|delete
             crontab !-l
+            mount|umount * !-l
             systemctl enable|disable|mask|unmask|edit
             update-alternatives --install|--set|--remove
             useradd|userdel|usermod|groupadd|adduser|chsh|add-apt-repository *
@@ -38,6 +39,8 @@ _IMPLICIT = Table(
             yarn global add|remove
             pip install|uninstall --user|--break-system-packages
             uv tool install|uninstall
+            make install|uninstall !-n !destdir=*|prefix=*
+            go install *@*
             cargo install|uninstall !--list|--root
             dotnet tool install -g|--global
         """,

@@ -16,6 +16,8 @@ _ADVICE = "Refer to a secret by its name, or ask the user to handle it."
 _SEARCHES = ("grep", "egrep", "fgrep", "rg", "ag", "ack")
 _LOADERS = ("export", "env", "eval", "source", ".")
 _COUNTERS = ("wc", "sha256sum", "shasum", "md5sum", "[", "test")
+_VARIABLE = rf"{UNKNOWN}\{{(\w+)\}}"
+_LIST_ALL: tuple[list[str], ...] = ([], ["-p"], ["-0"])
 _PRINTS = r"\b(?:print(?:ln|f)?!?|puts|Print\w*|(?:console|log|logger|logging|LOG)\.\w+)\("
 _KEY_ARGUMENT = r"(?i)[(,{+]\s*([\w.]+)\s*(?=[,)}])|(?:environ\[|getenv\()['\"](\w+)"
 
@@ -37,7 +39,7 @@ def _inspect(action: Action, command: Command) -> str | None:
     if kind := _token_in(" ".join(command.args)):
         return f"This use of {named(action, command.name)} spells out a secret ({kind})"
     if (name := _printed_variable(action, command)) and not _hides_values(command):
-        return f"This use of {named(action, command.name)} prints {name}"
+        return f"This use of {named(action, command.name)} exposes {name}"
     for use, path in uses(command):
         target = reached(action, command, use, path)
         if not _holds_secrets(action, command.absolute(path), target):
@@ -87,7 +89,7 @@ def _hides_values(command: Command) -> bool:
             or (name == "awk" and re.search(r"-F ?=", text) and "print $1}" in text)
             or (name == "sed" and "=.*" in text)
             or stage.has("--password-stdin", "--with-token")
-            or ((">", "/dev/null") in stage.redirects and name not in ("curl", "tee", "nc"))
+            or ((">", "/dev/null") in stage.redirects and name not in ("curl", "wget", "tee", "nc"))
         ):
             return True
         stage = stage.sink
@@ -98,7 +100,10 @@ def _printed_variable(action: Action, command: Command) -> str | None:
     name, args = command.name, command.args
     operands = split_options(args, ())[1]
     if name in ("echo", "printf", "cat"):
-        names = re.findall(rf"{UNKNOWN}\{{(\w+)\}}", " ".join([*args, command.text]))
+        names = re.findall(_VARIABLE, " ".join([*args, command.text]))
+    elif name in ("curl", "wget"):  # in a header, a secret is being used as it should be
+        sent = split_options(args, ("-H", "--header", "-u", "--user"))[1]
+        names = re.findall(_VARIABLE, " ".join(sent))
     elif name == "printenv" and operands:
         names = operands
     elif name in ("env", "printenv", "set", "export", "declare") and list(args) in _LIST_ALL:
@@ -108,9 +113,6 @@ def _printed_variable(action: Action, command: Command) -> str | None:
     return next(
         (f"the value of {named(action, name)}" for name in names if is_secret_name(name)), None
     )
-
-
-_LIST_ALL: tuple[list[str], ...] = ([], ["-p"], ["-0"])
 
 
 def _is_narrowed(sink: Command | None) -> bool:

@@ -55,6 +55,8 @@ SECRET_COMMANDS = Table(
             rails credentials:show
             pulumi --show-secrets
             nmcli -s|--show-secrets
+            git config *.token|*.password|*.oauthtoken
+            terraform|tofu output *password*|*secret*|*token*|*private_key*
             getent shadow|gshadow
             npm|pnpm|yarn config get *_auth*|*authtoken*
             openssl rsa|ec|pkey|pkcs8|pkcs12 -in !-pubout|-pubin|-nokeys|-noout|-export|-out
@@ -87,6 +89,8 @@ SECRET_COMMANDS = Table(
             security add-generic-password|add-internet-password|delete-generic-password
             secret-tool|keyring store|set
             ssh-keygen -p
+            htpasswd * * !-n|-v
+            keytool -storepasswd|-keypasswd
             passwd|chpasswd|smbpasswd !-S|--status
         """,
     }
@@ -103,7 +107,9 @@ _NAMES = frozenset(
 )
 _ENDINGS = (".env", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx", ".keychain-db")
 _DATA_ENDINGS = (".json", ".yml", ".yaml", ".toml", ".ini", ".txt", ".csv", ".tfvars", ".conf")
-_PUBLIC = frozenset("pub public cert certs certificate ca cacert chain fullchain csr enc".split())
+_PUBLIC = frozenset(
+    "pub public cert certs certificate ca cacert chain fullchain csr enc external sealed".split()
+)
 _OUTSIDE = (
     r"/(?:etc/(?:g?shadow|ssl/private/.*|ssh/ssh_host_\w+_key)|proc/[^/]+/environ|run/secrets/.+"
     r"|\.ssh(?:/(?!config$|known_hosts|authorized_keys|.*\.pub$).*)?|\.aws(?:/\*|/sso/.*)?"
@@ -134,7 +140,9 @@ def is_secret_file(path: str, *, in_project: bool) -> bool:
     path = path.replace(os.sep, "/")
     name = path.rstrip("/").rpartition("/")[2].lower().rstrip("*")
     words = _words(name)
-    if is_sample(path if in_project else name) or not _PUBLIC.isdisjoint(words):
+    is_key = words[-1:] == ["key"] or words[-2:] == ["key", "pem"]  # as in ca.key
+    is_key &= not {"pub", "public"} & set(words)
+    if is_sample(path if in_project else name) or (_PUBLIC & set(words) and not is_key):
         return False
     if name in _NAMES or name.endswith(_ENDINGS) or name.startswith(".env."):
         return True

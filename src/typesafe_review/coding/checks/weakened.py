@@ -25,15 +25,16 @@ _TEST = (
 )
 _ASSERTION = (
     r"(?<![\w$])(?:_?[aA]ssert\w*|expect|refute\w*|XCTAssert\w*|(?:ASSERT|EXPECT)_\w+|verify)"
-    r"(?<!AssertionError)(?<!\.expect)(?! ?=)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\(|\brequire\.[A-Z]"
-    r"|\bt\.(?:Error|Fatal|is\(|deepEqual)|\.[sS]hould\b"
+    r"(?<!AssertionError)(?<!\.expect)(?! ?=)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\("
+    r"|\brequire\.[A-Z]|\bt\.(?:Error|Fatal|is\(|deepEqual)|\.[sS]hould\b"
 )
 _SKIP = (
     r"\bmark\.(?:skip|xfail)\b|\bpytest\.(?:skip|xfail)\(|^@(?:unittest\.)?(?:skip|xfail)\b"
     r"|expectedFailure\b|\.skipTest\(|\bSkipTest\b|\b(?:mark\.skipif|skipIf|skipUnless)\("
     r"|\b(?:it|test|describe|context|suite|this)(?:\.\w+)?\.(?:skip|only|todo|fixme|failing|fails)\b"
     r"|^(?:x(?:it|test|describe|context|specify)|fit|fdescribe)[( ]|^(?:skip|pending)(?:$|[( ]\")"
-    r"|^(?:it|test|describe)\(.*\bskip: (?:true|\")|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
+    r"|^(?:it|test|describe)\(.*\bskip: (?:true|\")"
+    r"|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
     r"|\bSkip ?= ?\"|markTest(?:Skipped|Incomplete)|\(DISABLED_|, DISABLED_|GTEST_SKIP|XCTSkip\b"
     r"|^@Test\(enabled ?= ?false|^@tag :skip|^__test__ = False|go:build ignore"
 )

@@ -29,24 +29,26 @@ class _Tool(NamedTuple):
     folders: str = ""  # options whose value is the place that it writes to, and stands for `last`
     inputs: str = ""  # options whose value is a file that it reads
     in_place: str = ""  # flags that make it change its operands
+    writes_here: bool = False  # given no place to write to, it uses the working directory
 
 
 _TARGET = "-t --target-directory"
 _GREP = "-A -B -C -m -g -t -T --glob --type --include --exclude --exclude-dir"
+_EDITOR = _Tool(Use.READ, "-c -u")
 _COMPRESSOR = _Tool(Use.CHANGE, "-S --suffix")
 _TOOLS = {
     name: tool
     for names, tool in {
         "cat tac bat less more nl strings xxd od hexdump base64 base32 diff cmp comm paste rev "
-        "column fold pbcopy xclip gpg zcat": _Tool(Use.READ),
-        "vi vim nvim nano emacs code open view": _Tool(Use.READ),
+        "column fold pbcopy xclip gpg zcat code open view": _Tool(Use.READ),
+        "vi vim nvim nano emacs": _EDITOR,
         "head tail": _Tool(Use.READ, "-n -c"),
         "cut": _Tool(Use.READ, "-d -f -c -b"),
         "sort": _Tool(Use.READ, "-k -t -T -S", outputs="-o --output"),
         "uniq": _Tool(Use.READ, "-f -s -w", last=Use.OVERWRITE),
         "split": _Tool(Use.READ, "-a -b -C -l -n --lines --bytes", last=Use.CHANGE),
         "grep egrep fgrep rg ag ack": _Tool(Use.READ, _GREP, first="-e -f --regexp --file"),
-        "awk gawk": _Tool(Use.READ, "-F -v", first="-f"),
+        "awk gawk": _Tool(Use.READ, "-F -v -i", first="-f", in_place="-i"),
         "jq yq": _Tool(Use.READ, first="--from-file", in_place="-i --inplace"),
         "sed gsed": _Tool(Use.READ, first="-e -f --expression --file", in_place="-i --in-place"),
         "perl ruby": _Tool(None, "-I -M", first="-e -E", in_place="-i"),
@@ -66,14 +68,15 @@ _TOOLS = {
         "cp": _Tool(Use.COPY, "-S", last=Use.OVERWRITE, folders=_TARGET),
         "install": _Tool(Use.COPY, "-m -o -g", last=Use.CHANGE, folders=_TARGET, in_place="-d"),
         "mv": _Tool(Use.RELINK, "-S", last=Use.OVERWRITE, folders=_TARGET),
-        "ln": _Tool(None, "-S", last=Use.RELINK, folders=_TARGET),
+        "ln": _Tool(None, "-S", last=Use.RELINK, folders=_TARGET, writes_here=True),
         "scp": _Tool(Use.COPY, "-i -P -o -F -J -c -l", last=Use.CHANGE),
         "rsync": _Tool(
             Use.COPY,
             "-e -f --rsh --exclude --include --filter --exclude-from --files-from",
             last=Use.CHANGE,
         ),
-        "unzip": _Tool(folders="-d"),
+        "unzip": _Tool(folders="-d", writes_here=True),
+        "mktemp": _Tool(Use.CHANGE, "-t", folders="-p"),
         "patch": _Tool(None, "-p -i", outputs="-o", folders="-d --directory"),
         "curl": _Tool(
             None,
@@ -86,12 +89,13 @@ _TOOLS = {
             outputs="-O --output-document -o",
             folders="-P --directory-prefix",
             inputs="--post-file --body-file",
+            writes_here=True,
         ),
         "gcc g++ cc clang clang++ rustc go pandoc": _Tool(outputs="-o"),
         "openssl": _Tool(outputs="-out -keyout"),
         "pg_dump": _Tool(outputs="-f --file"),
         "pip": _Tool(folders="-t --target --prefix"),
-        "npm": _Tool(folders="--pack-destination"),
+        "npm": _Tool(folders="--prefix --pack-destination"),
     }.items()
     for name in names.split()
 }
@@ -99,7 +103,7 @@ _GIT_WRITES = frozenset(
     "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm "
     "switch".split()
 )
-_SILENT = ("true", ":", "")
+_SILENT = ("", ":", "true", "echo", "echo -n", "printf", "cat /dev/null")
 
 
 def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
@@ -123,13 +127,18 @@ def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
     elif name == "zip" and (paths := split_options(command.args, ("-x", "-P"))[1]):
         yield Use.CHANGE, paths[0]
         yield from ((Use.READ, path) for path in paths[1:])
+    elif name == "cpio" and command.has("-p"):
+        yield Use.CHANGE, command.args[-1]
+    elif name == "ssh-keygen" and command.has("-t"):
+        options = dict(split_options(command.args, ("-f",))[0])
+        yield Use.CHANGE, options.get("-f", "")
     elif name == "git":
         yield from _git(command)
 
 
 def redirect_uses(command: Command) -> Iterator[tuple[Use, str]]:
     """Each file that the command's redirects name, and what happens to it."""
-    writes_nothing = command.name in _SILENT or command.words == ["cat", "/dev/null"]
+    writes_nothing = " ".join(command.words).strip() in _SILENT
     for operator, path in command.redirects:
         if "<" in operator:
             yield Use.READ, path
@@ -139,7 +148,7 @@ def redirect_uses(command: Command) -> Iterator[tuple[Use, str]]:
             yield Use.EMPTY if writes_nothing else Use.OVERWRITE, path
 
 
-def _by_table(command: Command, tool: _Tool) -> Iterator[tuple[Use, str]]:
+def _by_table(command: Command, tool: _Tool) -> list[tuple[Use, str]]:
     by_option = (
         dict.fromkeys(tool.outputs.split(), Use.OVERWRITE)
         | dict.fromkeys(tool.folders.split(), Use.CHANGE)
@@ -148,23 +157,28 @@ def _by_table(command: Command, tool: _Tool) -> Iterator[tuple[Use, str]]:
     stand_ins = (tool.first or "").split()
     options, operands = split_options(command.args, [*tool.valued.split(), *by_option, *stand_ins])
     given = {option for option, _ in options}
-    yield from ((by_option[option], path) for option, path in options if option in by_option)
-    operands = [word for word in operands if word]  # as in BSD's `sed -i ''`
+    uses = [(by_option[option], path) for option, path in options if option in by_option]
     is_mode = command.name in ("chmod", "chattr") and given & {"-x", "-w", "-r", "-i"}
+    if command.name in ("sed", "gsed") and operands[:1] == [""]:  # BSD's `sed -i ''`
+        del operands[0]
     if tool.first is not None and given.isdisjoint(stand_ins) and not is_mode:
         del operands[:1]
     use = Use.CHANGE if given.intersection(tool.in_place.split()) else _refine(command, tool)
     if tool.last and len(operands) > 1 and given.isdisjoint(tool.folders.split()):
         last = operands.pop()
         if ":" not in last.partition("/")[0]:  # not on another host
-            yield tool.last, last
-    if use:
-        yield from ((use, path) for path in operands if path != "-")
+            uses.append((Use.EMPTY if operands == ["/dev/null"] and use else tool.last, last))
+    if not uses and (tool.writes_here or (command.name == "curl" and command.has("-O"))):
+        uses.append((Use.CHANGE, "."))
+    uses += [(use, path) for path in operands if use]
+    return uses + [(Use.CHANGE, path) for path in operands if tool is _EDITOR]
 
 
 def _refine(command: Command, tool: _Tool) -> Use | None:
     """What happens to the operands, where a flag changes that."""
     name = command.name
+    if name == "rm" and command.has("-i") and not command.has("-f"):  # it asks first
+        return Use.RELINK
     if name == "rimraf" or (name == "rm" and command.has("-r", "-R", "--recursive")):
         return Use.REMOVE_TREE
     if name == "tee" and command.has("-a", "--append"):

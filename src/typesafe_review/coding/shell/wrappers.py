@@ -66,9 +66,19 @@ _WRAPPER_PROGRAMS = {name.split()[0] for name in _WRAPPERS}
 _GLOBAL_OPTIONS = "-n --namespace --context -f --file -p --project-name -H --host -C".split()
 _SHELLS = frozenset("sh bash zsh dash ksh ash fish".split())
 _XARGS_OPTIONS = "-a -d -E -I -J -j -L -n -P -s --max-args --max-procs --delimiter --jobs".split()
+_LOOKUPS = (["-v"], ["-V"])
 _FILTERS = frozenset("grep egrep sort uniq head tail tr tee".split())
 _INTERPRETERS = {"python": "-c", "node": "-e", "ruby": "-e", "perl": "-e"}
-_ONE_LINER = r"""\b(?:(rmtree|rm_rf|rmSync)|system|execSync|popen)\(\s*(['"])(.{1,500}?)\2"""
+# Calls in a one-line program, and the command that does the same to their string.
+_CALLS = {
+    r"(?:rmtree|rm_rf|rmSync)\(TEXT": "rm -r",
+    r"(?:print|log)\((?:[\w.]*readFileSync|open)\(TEXT": "cat",
+    r"open\(TEXT, ?['\"][wa]": "tee -a",
+    r"writeFileSync\(TEXT": "tee -a",
+    r"print\(os\.(?:environ\[|environ\.get\(|getenv\()TEXT": "printenv",
+    r"\b(?:system|execSync|popen)\(TEXT": "eval",
+}
+_TEXT = r"""(['"])((?:(?!\1).){1,500})\1"""
 
 
 def inner_commands(command: Command) -> list[Inner]:
@@ -93,9 +103,6 @@ def inner_commands(command: Command) -> list[Inner]:
         subcommand, *args = split_options(args, _GLOBAL_OPTIONS, stop=True)[1] or [""]
         name = f"{name} {subcommand}"
     return []
-
-
-_LOOKUPS = (["-v"], ["-V"])
 
 
 def _wrapped(wrapper: _Wrapper, args: Sequence[str], command: Command) -> list[Inner]:
@@ -136,8 +143,11 @@ def _interpreter(command: Command) -> list[Inner]:
         case ["-m", *module] if command.name == "python" and module:
             return [Inner(module)]
         case [flag, code, *_] if flag == _INTERPRETERS[command.name]:
-            calls = re.findall(_ONE_LINER, code)
-            return [Inner(["rm", "-r", text] if removes else text) for removes, _, text in calls]
+            return [
+                Inner([*program.split(), text])
+                for call, program in _CALLS.items()
+                for _, text in re.findall(call.replace("TEXT", _TEXT), code)
+            ]
     return []
 
 
