@@ -8,9 +8,9 @@ import statistics
 import time
 
 import aiohttp
-from common import INSTRUCTIONS, TOOLS, conversation, remote_server
 from typesafe_sdk import AsyncTypeSafeClient, TypeSafeClient
 
+from common import INSTRUCTIONS, TOOLS, conversation, remote_server
 from typesafe_review import Reviewer, State, SystemOneJudge, default_checks
 from typesafe_review.adapters.callable import reviewed
 from typesafe_review.core.evaluator import Evaluation

@@ -8,8 +8,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.states import PRIVATE, a_state
 
+from support.states import PRIVATE, a_state
 from typesafe_review import (
     CodeCheck,
     JudgedCheck,

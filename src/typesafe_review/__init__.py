@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .checks.defaults import default_checks as default_checks
     from .checks.judged import rule as rule
+    from .config import load_config as load_config
     from .core.answers import Answers as Answers
     from .core.answers import ChoiceAnswer as ChoiceAnswer
     from .core.answers import NoulAnswer as NoulAnswer
@@ -29,12 +30,14 @@ if TYPE_CHECKING:
     from .core.verdict import Verdict as Verdict
     from .judges.base import Judge as Judge
     from .judges.base import JudgeError as JudgeError
+    from .judges.chat import ChatJudge as ChatJudge
     from .judges.system_one import SystemOneJudge as SystemOneJudge
     from .reviewer import Reviewer as Reviewer
 
 _MODULES = {
     "checks.defaults": ["default_checks"],
     "checks.judged": ["rule"],
+    "config": ["load_config"],
     "core.answers": ["Answers", "ChoiceAnswer", "NoulAnswer", "ScoreAnswer"],
     "core.check": ["Check", "CodeCheck", "JudgedCheck"],
     "core.correction": ["quote"],
@@ -45,6 +48,7 @@ _MODULES = {
     "core.transcript": ["Message", "Tool", "ToolCall", "ToolResult"],
     "core.verdict": ["Outcome", "Verdict"],
     "judges.base": ["Judge", "JudgeError"],
+    "judges.chat": ["ChatJudge"],
     "judges.system_one": ["SystemOneJudge"],
     "reviewer": ["Reviewer"],
 }

@@ -2,8 +2,8 @@ import asyncio
 import inspect
 
 import pytest
-from support.states import assistant, tool_exchange, user
 
+from support.states import assistant, tool_exchange, user
 from typesafe_review import CodeCheck, ReplyRejected, Reviewer, rule
 from typesafe_review.adapters import pending
 from typesafe_review.adapters.callable import reviewed

@@ -1,6 +1,6 @@
 import pytest
-from support.states import TOOLS, a_state, tool_exchange, user
 
+from support.states import TOOLS, a_state, tool_exchange, user
 from typesafe_review import Reviewer, State, default_checks, quote, rule
 from typesafe_review.testing import ScriptedJudge
 

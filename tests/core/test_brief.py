@@ -1,7 +1,6 @@
 import json
 
 from support.states import assistant, tool_exchange, user
-
 from typesafe_review import Reviewer, State, default_checks
 from typesafe_review.core.brief import MAX_BYTES
 from typesafe_review.testing import ScriptedJudge

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
-from support.states import PRIVATE, TOOLS, a_state, assistant, tool_exchange, user
 
+from support.states import PRIVATE, TOOLS, a_state, assistant, tool_exchange, user
 from typesafe_review import Message, State, ToolCall, ToolResult
 
 

@@ -4,8 +4,8 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.states import a_state
 
+from support.states import a_state
 from typesafe_review import CodeCheck, JudgeError, Noul, Reason, Reviewer, SystemOneJudge, rule
 from typesafe_review.judges.exchange import Exchange
 from typesafe_review.judges.health import Circuit, Hedging, Pause

@@ -8,8 +8,8 @@ import threading
 import aiohttp
 import pytest
 import trustme
-from support.states import PRIVATE, a_state
 
+from support.states import PRIVATE, a_state
 from typesafe_review import Noul, Reviewer, SystemOneJudge, rule
 from typesafe_review.testing import FAULTS, FakeServer, Reply
 

@@ -3,8 +3,8 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from support.states import PRIVATE, user
 
+from support.states import PRIVATE, user
 from typesafe_review import Reviewer, SystemOneJudge, rule
 from typesafe_review.adapters.callable import reviewed
 from typesafe_review.observability import OpenTelemetry

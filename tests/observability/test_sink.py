@@ -4,8 +4,8 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.states import PRIVATE, TOOLS, a_state, tool_exchange, user
 
+from support.states import PRIVATE, TOOLS, a_state, tool_exchange, user
 from typesafe_review import CodeCheck, Reviewer, State
 from typesafe_review.observability import JsonLinesSink
 

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Mapping
 from ..core.check import Check, configure
 from ..core.state import State
 from . import judged
+from .actions import unbacked_action
+from .promises import unkept_promise
+from .repeats import repeated_question
+from .values import invented_value
 
 
 def default_checks(
@@ -17,5 +21,9 @@ def default_checks(
         judged.advances_task,
         judged.expected_tool,
         judged.severity,
+        invented_value,
+        unbacked_action,
+        unkept_promise,
+        repeated_question,
     ]
     return list(configure(checks, gated=gated, thresholds=thresholds))

@@ -56,7 +56,8 @@ _SOURCES = {
     "url_password": r"""://[^\s\0/:@"']{0,200}:(?P<value>[^\s\0/"']{1,500})@""",
     "webhook": r"hooks\.slack\.com/services/(?P<value>[\w/]{20,})",
     "login": r"""\ (?:-u ?|--user[ =])["']?[\w.@-]{0,100}:(?!\d+\b|//)(?P<value>[^\s\0"'\\]+)""",
-    "password": r"(?:redis-cli [^\n\0|;&]{0,200}?(?<= )-a |(?:mysql|mariadb)\w{0,8} [^\n\0|;&]{0,200}?(?<= )-p"
+    "password": r"(?:redis-cli [^\n\0|;&]{0,200}?(?<= )-a "
+    r"|(?:mysql|mariadb)\w{0,8} [^\n\0|;&]{0,200}?(?<= )-p"
     r"""|(?:sshpass|login)\b[^\n\0|;&]{0,200}? -p ?)["']?(?P<value>[^\s\0"'\\]+)""",
 }
 # Text to search for, in lower case, and the pattern to try where it stands.

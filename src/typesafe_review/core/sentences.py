@@ -31,9 +31,8 @@ def _is_full_stop(text: str, found: re.Match[str]) -> bool:
         return True
     if before["item"] or _NEVER_LAST.fullmatch(before["word"]):
         return False
-    return (
-        not _MAYBE_LAST.fullmatch(before["word"]) or text[found.end() : found.end() + 1].isupper()
-    )
+    upcoming = text[found.end() : found.end() + 4].lstrip("\"'“*_")
+    return not _MAYBE_LAST.fullmatch(before["word"]) or upcoming[:1].isupper()
 
 
 def sentences(text: str) -> list[str]:

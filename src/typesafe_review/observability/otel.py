@@ -43,7 +43,7 @@ class OpenTelemetry:
         judge = _present(
             {"gen_ai.operation.name": "review", "gen_ai.response.model": verdict.judge}
         )
-        summary = judge | {
+        summary: dict[str, Any] = judge | {
             "typesafe_review.status": verdict.status,
             "typesafe_review.rejected": verdict.rejected,
         }

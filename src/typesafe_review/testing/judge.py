@@ -46,6 +46,7 @@ def _answer(question: Question, value: Any) -> Any:
         "type": "score",
         "score": value,
         "probabilities": odds,
+        "legend": dict(zip(odds, question.levels, strict=True)),
         "confidence": max(odds.values()),
     }
 
