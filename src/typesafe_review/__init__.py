@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .checks.defaults import default_checks as default_checks
     from .checks.judged import rule as rule
+    from .config import ConfigError as ConfigError
     from .config import load_config as load_config
     from .core.answers import Answers as Answers
     from .core.answers import ChoiceAnswer as ChoiceAnswer
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "checks.defaults": ["default_checks"],
     "checks.judged": ["rule"],
-    "config": ["load_config"],
+    "config": ["ConfigError", "load_config"],
     "core.answers": ["Answers", "ChoiceAnswer", "NoulAnswer", "ScoreAnswer"],
     "core.check": ["Check", "CodeCheck", "JudgedCheck"],
     "core.correction": ["quote"],
