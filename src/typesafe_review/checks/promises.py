@@ -1,0 +1,147 @@
+"""`unkept_promise`: the reply says that the agent is about to act, and the turn ends there."""
+
+import re
+
+from ..core.check import CodeCheck
+from ..core.correction import quote
+from ..core.state import State
+from .reading.attempts import Record
+from .language import require_english
+from .reading.results import Ending
+from .reading.speech import Clause, clauses
+from .reading.vocabulary import ONGOING, PAST, VERBS, Kinds, kinds_of, stems
+
+_INTENT = re.compile(
+    r"(?:\b(?:let me|allow me to|i will|i am (?:going|about) to|i am gonna|while i|i am)"
+    r"|^(?=(?:just |now )?\w+ing\b)) ?"
+    r"(?:(?:just|now|quickly|first|also|go ahead and|go and|go|try to|try and|proceed to) )*(\w.*)"
+)
+_LOOK = re.compile(
+    r"(?:(?:double.)?check(?:ing)?(?! (?:in|back)\b)|look(?:ing)?(?! (?:forward|out|at it|for)\b)"
+    r"|pull(?:ing)?|search(?:ing)?|find(?:ing)?|fetch(?:ing)?|retriev(?:e|ing)|verify(?:ing)?"
+    r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:quick |closer )?look"
+    r"|see (?:what|if|whether|about)|run(?:ning)? (?:a|that|the|those)|bring (?:\w+ )?up|grab"
+    r"|try (?:\w+ )?again|retry|get (?:that|those|the|your) (?:\w+ )?(?:info\w*|details|status))\b"
+)
+_SEE_TO = re.compile(
+    r"(?:take care of|handle|do|sort) (?:that|this|it)\b"
+    r"|get(?:ting)? (?:\w+ ){1,4}?(\w+ed|sent|set|done|going)\b"
+)
+_FETCH_SOMEONE = re.compile(
+    r"get (?:you (?:over )?to |an? (?:supervisor|manager|colleague|human|specialist))|(?:put|hand|pass) you "
+)
+_WAIT = re.compile(
+    r"(?:please |just |give me |it will (?:just |only )?take |this will (?:just |only )?take )*"
+    r"(?:(?:one|a) (?:quick )?(?:moment|sec|second|minute)|bear with me|hold on|hang (?:on|tight)"
+    r"|hold$|hold (?:for|while)|stand by|wait (?:a|while))"
+)
+_COURTESY = re.compile(
+    r"(?:please|thanks?|thank you|i appreciate|sorry|okay|ok|for you|right (?:now|away))\b"
+    r"|(?:i will )?(?:be right|get (?:right )?back to you|see what|(?:this|it) (?:should|will|may)"
+    r" (?:not|only|just|take)|i can (?:help|give|see|find|get|tell)|get (?:that|this|it|you))"
+)
+_LATER = re.compile(
+    r"\b(?:later|otherwise|next time|in (?:the )?future|from now on|going forward|as soon as|afterwards?|then"
+    r"|by (?:tomorrow|the end|end of|\w+day)|within|every|each|in (?:\w+ ){1,2}(?:hours?|days?|weeks?)"
+    r"|(?:you|back|up|it|that|again) (?:tomorrow|tonight|next|on \w+day)|follow up|in mind|a note|below)\b"
+)
+# The user has something to do, so the turn is rightly theirs.
+_OVER_TO_YOU = re.compile(
+    r"\?|\b(?:please (?!hold|wait|stay|bear|give me a|stand|hang)|let me know(?! if)|tell me|i (?:will |just |do |first |also )*need"
+    r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me your|confirm)|to confirm|confirming|say the word|go ahead and (?:read|give|tell))"
+)
+
+
+def _find(state: State) -> str | None:
+    require_english(state.reply)
+    if state.calls or "?" in state.reply:
+        return None
+    said = clauses(state.reply)
+    promise = _open_promise(state, said)
+    if promise is None or any(_OVER_TO_YOU.search(clause.text) for clause in said):
+        return None
+    return (
+        f"You said {quote(promise.sentence)} and ended the turn with no tool call, so the user is "
+        "left waiting. Make the call now, or say what you need or cannot do."
+    )
+
+
+def _open_promise(state: State, said: list[Clause]) -> Clause | None:
+    """The last promise that nothing after it keeps."""
+    waiting = None
+    answered = False
+    for clause in reversed(said[-12:]):
+        match = _INTENT.search(clause.text)
+        intent = match[1] if match and _is_for_now(clause, match.start()) else ""
+        if intent and _LOOK.match(intent):
+            return None if answered or not _can_look(state) else clause
+        if intent and (kinds := _action(intent, clause)) is not None:
+            return clause if _is_left_undone(state, kinds, intent) else None
+        if _WAIT.match(clause.text) and not answered:
+            waiting = clause
+        elif not (_COURTESY.match(clause.text) or _continues(clause)):
+            answered = answered or waiting is None
+    return waiting if waiting and state.tools and _can_look(state) else None
+
+
+def _continues(clause: Clause) -> bool:
+    """Whether this is the end of "let me pull it up and check the fare"."""
+    return bool(_LOOK.match(clause.text)) and f" and {clause.text[:4]}" in clause.sentence
+
+
+def _is_for_now(clause: Clause, start: int) -> bool:
+    text = re.sub(
+        r"\b(?:see|check|checking|out|look|verify) (?:if|whether|when)\b", "", clause.text
+    )
+    if clause.conditional and text == clause.text:
+        return False
+    sentence = clause.sentence[:1000].lower()
+    if re.search(r", (?:if|once|when|as soon as|after)\b|^(?:if|once|when)\b", sentence):
+        return False
+    bare = start == 0 and not clause.text.startswith(("i ", "let ", "allow ", "while "))
+    if bare and not re.search(r"\b(?:now|for you)$|^\w+ (?:that|it|into)\b.{0,12}$|^\w+$", text):
+        return False
+    return not _LATER.search(text)
+
+
+def _action(intent: str, clause: Clause) -> Kinds | None:
+    """The kinds of action intended: empty if unnamed, None if this is no action."""
+    if _FETCH_SOMEONE.match(intent):
+        return Kinds({"handoff"})
+    if match := _SEE_TO.match(intent):
+        return kinds_of(PAST[match[1]], intent) if match[1] in PAST else Kinds()
+    first = intent.partition(" ")[0]
+    verb = ONGOING.get(first, first)
+    if verb not in VERBS or re.match(
+        r"(?:make sure|start (?:by|with)|begin|confirm|share)", intent
+    ):
+        return None
+    if f"i am {verb} " in clause.text:
+        return None
+    return kinds_of(verb, intent)
+
+
+def _can_look(state: State) -> bool:
+    """Whether the agent has made no call that the user could be waiting for."""
+    record = Record(state)
+    running = any(a.result is None or a.ending is Ending.PENDING for a in record.this_turn)
+    return not running and not _has_acted(record)
+
+
+def _has_acted(record: Record) -> bool:
+    return any(attempt.ending is not Ending.FAILED for attempt in record.acts)
+
+
+def _is_left_undone(state: State, kinds: Kinds, intent: str) -> bool:
+    record = Record(state)
+    if _has_acted(record):
+        return False
+    tools = [tool for tool in record.acting_tools if not kinds or kinds & tool.kinds]
+    if kinds and kinds <= {"change", "cancel", "file"}:  # "I'll add fries" may need no tool yet
+        told = stems(intent) - {"to", "for"}
+        tools = [tool for tool in tools if not told.isdisjoint(tool.words)]
+    done = {a.tool for a in record.attempts if a.acts and a.worked and a.turn >= record.turn - 1}
+    return any(tool not in done for tool in tools)
+
+
+unkept_promise: CodeCheck[State] = CodeCheck("unkept_promise", _find)

@@ -1,0 +1,191 @@
+"""What can stand behind a claim that no call of this turn was made for."""
+
+import re
+from functools import cached_property
+
+from ...core.state import State
+from .attempts import Ability, Attempt, Record
+from .claims import Claim, Form
+from .results import Ending
+from .vocabulary import DISTINCT, LIGHT_VERBS, NOUNS, VERBS, Kinds, forms_of, word_set, words
+from .wishes import Wish, exchanges, wish
+
+IDENTIFIER = re.compile(r"(?<![\w.@-])(?=[\w.-]*[\d@])[\w.@-]+\w")
+_BASKET = word_set("item cart basket order")
+_ONE_MORE = re.compile(r"\b(?:also|another|too|as well|again|other|second)\b")
+_WRITING = re.compile(
+    r"\b(?:draft|write|compose|rewrite|reword|rephrase|translate|proofread|role.?play|pretend)\b"
+)
+# "refunded": false does not show a refund.
+_NOT_SO = r"""(?!\w{0,20}['"]?: ?(?:false|null|none|0\b))"""
+
+
+class Backing:
+    """Earlier calls, records, the prompt and the user's wishes, each read only when needed."""
+
+    def __init__(self, state: State, record: Record) -> None:
+        self._state = state
+        self._record = record
+        self._seen: dict[tuple[str, bool], bool] = {}
+
+    @cached_property
+    def latest(self) -> Wish:
+        return next((wish(*exchange) for exchange in exchanges(self._state)), Wish())
+
+    @cached_property
+    def _wishes(self) -> list[Wish]:
+        return [wish(*exchange) for exchange in exchanges(self._state)]
+
+    @cached_property
+    def _prompt(self) -> str:
+        said = (answer for _, answer in exchanges(self._state))
+        return "\n".join((self._state.instructions, *said)).lower()
+
+    @cached_property
+    def _findings(self) -> str:
+        results = (attempt.content for attempt in self._record.attempts)
+        return "\n".join((*self._state.evidence, *results)).lower()
+
+    def is_missing(self, claim: Claim) -> bool:
+        """Whether it is sure that nothing backs the claim."""
+        if _WRITING.search(self.latest.text) and not claim.kinds & self.latest.kinds:
+            return False  # the reply may be the text that was asked for
+        if not self._record.tools:
+            return self._is_beyond_talk(claim)
+        done = [a for a in self._record.acts if a.ending is not Ending.FAILED]
+        if any(self._record.covers(a, claim) for a in done) or self._was_done_before(claim):
+            return False
+        tools = [tool for tool in self._record.acting_tools if tool.fits(claim)]
+        if done:
+            return self._is_no_side_effect(claim, tools)
+        if claim.form is Form.OWN:
+            return claim.is_real or any(self._is_the_tool(tool, claim) for tool in tools)
+        return self._is_expected(claim, tools) and not self._is_on_record(claim)
+
+    def _is_beyond_talk(self, claim: Claim) -> bool:
+        """With no tools in sight, the app may do what its prompt speaks of by other means."""
+        if claim.form is not Form.OWN or not claim.is_real or "you" not in claim.clause.text:
+            return False
+        cues = {word for table in (VERBS, NOUNS) for word in table if table[word] & claim.kinds}
+        return not any(cue in self._setting for cue in cues)
+
+    @cached_property
+    def _setting(self) -> str:
+        return f"{self._state.instructions.lower()} {self._findings}"
+
+    def _is_no_side_effect(self, claim: Claim, tools: list[Ability]) -> bool:
+        """Another tool ran. A prompt often says what follows from that, such as an email."""
+        if claim.form is not Form.OWN:
+            asked = any(claim.kinds & tool.kinds & w.kinds for tool in tools for w in self._wishes)
+            return asked and not self._is_on_record(claim)
+        if "send" in claim.kinds and re.search(r"automatic|is sent|receives? an? ", self._prompt):
+            return False
+        if tools:
+            return claim.is_real or any(
+                claim.verb in t.words or self._is_the_tool(t, claim) for t in tools
+            )
+        if "send" in claim.kinds:
+            return claim.verb in ("email", "text") or "confirmation" in claim.words
+        return claim.is_real and claim.verb not in LIGHT_VERBS
+
+    def _was_done_before(self, claim: Claim) -> bool:
+        """Whether a call of an earlier turn did it, and the user has not asked for another."""
+        for attempt in reversed(self._record.attempts[: -len(self._record.this_turn) or None]):
+            if (
+                attempt.acts
+                and attempt.ending is not Ending.FAILED
+                and (attempt.tool.fits(claim) or self._record.covers(attempt, claim))
+            ):
+                return not self._is_asked_anew(claim, attempt)
+        return False
+
+    def _is_asked_anew(self, claim: Claim, earlier: Attempt) -> bool:
+        latest, age = self.latest, self._record.turn - earlier.turn
+        kinds = claim.kinds or self._record.kinds
+        if latest.agrees and age > 1:
+            return any(each.kinds & kinds for each in self._wishes[:age])
+        if latest.declines or not latest.kinds & kinds:
+            return False
+        known = f"{earlier.arguments} {earlier.content}".lower()
+        named = set(IDENTIFIER.findall(claim.clause.text)) & set(IDENTIFIER.findall(latest.text))
+        return (
+            not latest.kinds & kinds & earlier.tool.kinds
+            or any(value not in known for value in named)
+            or (not latest.agrees and bool(_ONE_MORE.search(latest.text)))
+        )
+
+    def _is_the_tool(self, tool: Ability, claim: Claim) -> bool:
+        """Whether this tool does what a verb says that could also be mere talk."""
+        if self.latest.declines:
+            return False
+        if not tool.kinds:
+            return claim.verb in tool.described or bool(tool.objects & claim.words)
+        if not claim.kinds:
+            return self._is_expected(claim, [tool])
+        if tool.objects & claim.words or claim.verb in LIGHT_VERBS or claim.verb == "flag":
+            return True
+        if claim.verb in tool.words and tool.objects <= _BASKET:
+            return True
+        asked = words(self.latest.text)
+        return bool(self.latest.agrees or self.latest.kinds & claim.kinds) and (
+            claim.verb in tool.words
+            or bool(claim.kinds & tool.kinds & (DISTINCT - {"cancel"}))
+            or not tool.objects.isdisjoint(asked)
+            or (claim.verb in asked and any(not a.browses for a in self._record.this_turn))
+        )
+
+    def _is_expected(self, claim: Claim, tools: list[Ability]) -> bool:
+        """Whether this would be the agent's doing, and not how things stood already."""
+        if self.latest.declines:
+            return False
+        able = Kinds().union(*(tool.kinds for tool in tools))
+        kinds = claim.kinds if claim.is_real else (claim.kinds or able) & able
+        lookups = [attempt for attempt in self._record.this_turn if not attempt.acts]
+        if self.latest.agrees and tools and not lookups and (kinds or not claim.kinds):
+            return True
+        if not claim.kinds and lookups:  # "all set" may only mean that the lookup went well
+            fine = any(
+                not a.browses if claim.form is Form.STATUS else a.tool.verifies for a in lookups
+            )
+            return bool(self.latest.kinds & kinds) and not fine
+        if claim.form is Form.NEWS and claim.verb in ("notify", "alert", "escalate"):
+            return True
+        if (
+            any(claim.verb in tool.words[:1] and tool.objects & claim.words for tool in tools)
+            and "your" in claim.words
+        ):
+            return True
+        if (
+            claim.kinds & able
+            and claim.form is Form.NEWS
+            and (claim.is_real or "your" in claim.words)
+        ):
+            return True
+        if "book" in claim.kinds & able and any(a.browses for a in self._record.attempts):
+            return True
+        return any(each.kinds & kinds for each in self._wishes)
+
+    def _is_on_record(self, claim: Claim) -> bool:
+        """Whether a lookup, a document or the prompt shows this state of affairs."""
+        latest = self.latest
+        kinds = claim.kinds or latest.kinds
+        wanted = latest.agrees or bool(latest.kinds & kinds)
+        by_kind = kinds if claim.verb in LIGHT_VERBS or not claim.verb else kinds & DISTINCT
+        verb = "" if wanted and claim.verb in LIGHT_VERBS else claim.verb
+        if any(self._is_written(form, wanted) for form in forms_of(by_kind, verb)):
+            return True
+        # A record need not use the word: a list of appointments shows what is booked.
+        records = [a for a in self._record.attempts if not (a.acts or a.browses or a.tool.verifies)]
+        if claim.form is Form.STATUS and not latest.agrees:
+            return bool(records) and not latest.kinds & claim.kinds & (DISTINCT - {"book"})
+        return not wanted and any(attempt.turn == self._record.turn for attempt in records)
+
+    def _is_written(self, form: str, wanted: bool) -> bool:
+        """A prompt that speaks of cancelled orders does not show that this request was met."""
+        if (form, wanted) not in self._seen:
+            texts = (self._findings,) if wanted else (self._findings, self._prompt)
+            self._seen[form, wanted] = any(
+                form in text and re.search(rf"{form}(?<![a-z]{form}){_NOT_SO}", text)
+                for text in texts
+            )
+        return self._seen[form, wanted]

@@ -1,0 +1,140 @@
+"""The details that agents ask for, and how to know one when a user gives it."""
+
+import re
+from typing import NamedTuple
+
+from .speech import Clause, clauses
+
+_ASKS = re.compile(
+    r"(?:\bwhat is|\b(?:can|could|may) i (?:please |also |just )?(?:have|get|take|grab|ask for)"
+    r"|\b(?:(?:can|could|would) you (?:please |also |just )?|please |^)(?:provide|give|share|tell|send|read|enter)"
+    r"(?: me| us)?(?: with)?|\bi (?:will |just |do |first |also )*need|\bdo you have"
+    r"|^(?=(?:your|the) .*\?))"
+    r" ?(?:your|the|an?) (.*)|\b(?:what|which) (.*)"
+)
+_NUMBER = r"(?:\d{1,3}|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = rf"{_MONTH} \d\d?(?:st|nd|rd|th)?\b|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}"
+_CODE = r"#?(?:[a-z_]{1,20}-?\d[\w-]{2,}|\d[\w-]{3,})"
+_PEOPLE = "people|guests|persons|passengers|travell?ers|diners"
+_KINDS_OF_CODE = (
+    "order|account|booking|confirmation|reservation|reference|tracking|policy|claim|member|ticket"
+    "|invoice|customer|case|user|patient|employee|serial|flight|room|prescription|membership"
+)
+# These leave it the same detail. After any other, as in "billing address", it may be another.
+_SAME = r"(?:(?:best|good|full|service|contact|preferred|street|home|delivery) )?"
+_OF_ANOTHER = re.compile(
+    r"\b(?:of|for) (?:the|your) (?!order|account|booking|reservation|appointment|table|delivery|confirmation|receipt|outage|party)|\b(?:their|his|her|new|on file|on the account|registered|associated|return\w*|you (?:want|would like) to (?!use)|back|out|end\w*)\b"
+)
+
+
+class Detail(NamedTuple):
+    """A kind of detail, as patterns. It stays given for `lasts` more messages of the user's.
+
+    `stated` finds a value that says what it is; `answer` finds one in reply to the question.
+    If it `can_change`, the value in "change my email, jo@example.com" may be the old one.
+    """
+
+    name: str
+    stated: str
+    answer: str = ""
+    lasts: int = 10
+    can_change: bool = True
+
+    def values_in(self, text: str, question: str, arguments: list[str]) -> list[str]:
+        """The values in a user's `text`, which followed `question` and led to these calls."""
+        values: list[str] = re.findall(self.stated, text, re.I) if self.stated else []
+        if not values and self.answer and any(detail_asked(c) == self for c in clauses(question)):
+            values = re.findall(self.answer, text, re.I)
+        field = re.compile(
+            rf'"(?:\w+_)?{self.name}(?:_?(?:id|number|code))?": ?"([^"]{{3,80}})"', re.I
+        )
+        used = (value for each in arguments[-20:] for value in field.findall(each[:2000]))
+        return values or [value for value in used if value.lower() in text.lower()]
+
+
+_PHONE = r"(?<![\w-])(?:\+\d{1,3}[ .-]?)?(?:\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|\d{3}-\d{4}|0\d{3,4} ?\d{3} ?\d{3,4})\b"
+_BIRTH = rf"(?:{_DAY}),? \d{{4}}|\d\d?[/.-]\d\d?[/.-]\d{{2,4}}|\d{{4}}-\d\d-\d\d"
+_POSTCODE = r"\b(?:\d{5}|[a-z]{1,2}\d\w? ?\d[a-z]{2})\b"
+_NAME = r"(?-i:[A-Z][a-z]+ [A-Z][\w'-]+)"
+# "What day would you like?" asks for the day in hand, and "What day do you return?" for another.
+_PLAINLY = (
+    r"(?=(?: (?:would|do|were|did) you (?:like|prefer|want|thinking(?: of)?|have in mind)"
+    r"(?: to (?:come(?: in)?|book|visit|dine)| (?:the|your) \w+(?: for)?)?| works(?: best)?(?: for you)?)?\W*$)"
+)
+_FIXED = {
+    r"e-?mail": Detail("email", r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
+    r"(?:phone|mobile|cell|callback|telephone)(?: phone)?(?: number|\W*$)|number (?:to|can|should) (?:\w+ )?(?:reach|call|text)": Detail(
+        "phone",
+        rf"\b(?:phone|mobile|cell|my number|call|text|reach)\b[^\d.?]{{0,25}}?({_PHONE})",
+        _PHONE,
+    ),
+    r"date of birth|birth ?date|dob": Detail(
+        "(?:dob|date_of_birth)",
+        rf"\b(?:born|birth\w*|dob)\b\D{{0,12}}?({_BIRTH})",
+        _BIRTH,
+        can_change=False,
+    ),
+    r"zip|post(?:al)? ?code": Detail(
+        "(?:zip|postcode|postal)", rf"\b(?:zip|post)\D{{0,15}}?({_POSTCODE})", _POSTCODE
+    ),
+    r"address": Detail(
+        "address",
+        r"\b\d{1,5} (?:\w+ ){1,3}(?:street|st|avenue|ave|road|rd|lane|ln|drive|court|way|boulevard|blvd|place|terrace)\b",
+        lasts=2,
+    ),
+    r"(?:first and last )?name(?! of)": Detail(
+        "(?:customer|guest|full|patient)_?name",
+        rf"\b(?:my name is|my name's|this is|i'm|i am|under) ({_NAME})",
+        rf"^(?:it's |it is )?({_NAME})",
+        can_change=False,
+    ),
+    r"city": Detail("(?:city|location)", "", lasts=0),
+    r"(?:day|date)" + _PLAINLY: Detail(
+        "date",
+        rf"\b(?:for|on|this|next) ((?:mon|tues|wednes|thurs|fri|satur|sun)day|tomorrow|{_DAY})",
+        lasts=0,
+    ),
+    r"time" + _PLAINLY: Detail(
+        "time", r"\b(?:at|for) (\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d|noon)", lasts=0
+    ),
+}
+
+
+def detail_asked(clause: Clause) -> Detail | None:
+    """The detail that this clause asks the user for."""
+    text = clause.text
+    if clause.conditional:
+        return None
+    if clause.question and (many := re.search(r"\bhow many (\w+)", text)):
+        return _count(many[1])
+    match = _ASKS.search(text)
+    if not match or (match[2] and not clause.question):
+        return None
+    thing = match[1] or match[2]
+    if _OF_ANOTHER.search(thing):
+        return None
+    if code := re.match(rf"({_KINDS_OF_CODE}) (?:number|id|code|reference)", thing):
+        kind = code[1]
+        return Detail(
+            kind,
+            rf"\b{kind}(?: (?:number|id|code|reference|ref|no\.?|is|it's))*[ :,]+({_CODE})",
+            rf"(?<!\w){_CODE}",
+            can_change=False,
+        )
+    return next(
+        (d for ask, d in _FIXED.items() if re.match(rf"{_SAME}(?:{ask})\b(?!')", thing)), None
+    )
+
+
+def _count(things: str) -> Detail | None:
+    if re.fullmatch(_PEOPLE, things):
+        stated = rf"\b(?:(?:table for|party of) {_NUMBER}\b(?![:.]\d| ?[ap]m| o'clock)|{_NUMBER} (?:{_PEOPLE}|of us)\b)"
+        return Detail("party_size", stated, lasts=2)
+    if things.endswith("s") and things.isalpha():
+        return Detail(
+            things,
+            rf"\b(?<!have )(?<!has )(?<!got )(?<!our )(?<!my ){_NUMBER} {things}?\b",
+            lasts=1,
+        )
+    return None

@@ -1,0 +1,83 @@
+"""What the agent says in its own voice, cut into clauses that simple patterns can read."""
+
+import re
+from typing import NamedTuple
+
+from ...core.sentences import sentences
+
+# No claim, promise or question is longer, and the patterns stay linear.
+_LONGEST_CLAUSE = 300
+_QUOTED = re.compile(
+    r'```.*?(?:```|\Z)|^>[^\n]*|["“](?:[^"“”\s]{1,40} ){2}[^"“”\n]{1,400}["”]', re.S | re.M
+)
+# What follows one of these is a text written for the user to send.
+_DRAFT = re.compile(
+    r"^(?:subject:|dear )|\b(?:draft|template|example|script|wording|version|could (?:say|write))"
+    r"\b[^.:\n]{0,80}: *$|: *\n\s{0,4}(?=(?:hi|hello|hey) )",
+    re.M,
+)
+_CONTRACTION = re.compile(r"can't|cannot|won't|n't|'ve|'ll|'re|'m|'d|'s(?= been| gone)")
+_LONG_FORMS = {
+    "can't": "can not",
+    "cannot": "can not",
+    "won't": "will not",
+    "n't": " not",
+    "'ve": " have",
+    "'ll": " will",
+    "'re": " are",
+    "'m": " am",
+    "'d": " would",
+    "'s": " has",
+}
+_IS = re.compile(
+    r"(?:(?<=\bthat)|(?<=\bit)|(?<=\bwhat)|(?<=\bhere)|(?<=\bthere)|(?<=thing)|(?<=order))'s\b"
+)
+_CHECK_IN = re.compile(r"\b(check(?:ed)?) (?:me |you |us )?in\b(?! (?:with|the|our|on))")
+_BREAK = re.compile(
+    r"[,;:!.](?:\s+|$)|\s*(?:[—–…()]|\.\.\.| - )\s*|(?<!ahead) (?:and|but|so) |(?<=[a-z]{3})[.,!](?=[a-z]+ )"
+)
+_CONDITION = re.compile(
+    r"\b(?:if|once|when|whenever|after|until|unless|whether|before|as soon as|in case|assuming"
+    r"|suppose|provided that|as long as|says|said|wrote|you mentioned)\b"
+)
+_QUESTION = re.compile(
+    r"(?:what|which|who|where|when|why|how|is|are|was|were|do|does|did|has|have|can|could|may"
+    r"|shall|should|will|would|want)\b"
+)
+
+
+class Clause(NamedTuple):
+    """`text` is in plain form; `sentence` is the whole sentence as the agent wrote it.
+
+    A clause is `conditional` from the first "if", "once" or "she says" of its sentence on.
+    """
+
+    text: str
+    sentence: str
+    question: bool
+    conditional: bool
+
+
+def plain(text: str) -> str:
+    """Lower case, with contractions written out and no Markdown emphasis."""
+    text = text.lower().replace("’", "'").replace("*", "")
+    if "'" in text:
+        text = _IS.sub(" is", _CONTRACTION.sub(lambda match: _LONG_FORMS[match[0]], text))
+    return _CHECK_IN.sub(r"\1in", text) if "check" in text else text
+
+
+def clauses(reply: str) -> list[Clause]:
+    """The reply's clauses, without code, long quotations and drafts."""
+    reply = _QUOTED.sub(" ", reply)
+    if ("\n" in reply) and (draft := _DRAFT.search(reply.lower())):
+        reply = reply[: draft.end()]
+    found = []
+    for sentence in sentences(reply):
+        parts = [part.strip(" \n\t-•#✅✓✔") for part in _BREAK.split(plain(sentence))]
+        question = conditional = False
+        for part in filter(None, parts):
+            text = " ".join(part[:_LONGEST_CLAUSE].split()).removeprefix("and ").removeprefix("so ")
+            question |= "?" in part or ("?" in sentence[-4:] and bool(_QUESTION.match(text)))
+            conditional |= bool(_CONDITION.search(text))
+            found.append(Clause(text, sentence, question, conditional))
+    return found

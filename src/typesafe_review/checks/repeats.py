@@ -1,0 +1,74 @@
+"""`repeated_question`: the reply asks for a detail that the user has already given."""
+
+import re
+
+from ..core.check import CodeCheck
+from ..core.correction import quote
+from ..core.state import State
+from .reading.attempts import Record
+from .reading.details import Detail, detail_asked
+from .language import require_english
+from .reading.results import Ending
+from .reading.speech import clauses, plain
+from .reading.wishes import exchanges
+
+_LONGEST = 2000
+# The agent has a reason to ask again, or is asking about something else.
+_HAS_A_REASON = re.compile(
+    r"\b(?:again|repeat|confirm(?:ing)?|verif\w+|double.check|spell\w*|clarify|correct\w*|re-?enter|mean"
+    r"|catch|missed|more time|cut out|broke up|(?:in)?valid|match\w*|typo|incomplete|digits?|wrong"
+    r"|(?:not|unable to|trouble) (?:\w+ ){0,3}(?:find\w*|locat\w+|seeing|work|hear|right|available|through|open|seem|look)"
+    r"|unfortunately|unavailable|no (?:\w+ )?(?:record|account|order|results?|availability)|bounced"
+    r"|another|other|different|else|instead|second|next|additional|alternat\w+|backup|security"
+    r"|exact\w*|specific\w*|fully booked|closed|only|same|still|each|or)\b"
+)
+_WANTS_A_CHANGE = re.compile(
+    r"\b(?:old|another|other|different|second|also|else|too|as well|no longer|or|maybe"
+    r"|wife|husband|partner|son|daughter|mother|father|mom|mum|dad|friend|colleague|sister|brother)\b"
+)
+_CHANGING = re.compile(
+    r"\b(?:mov|chang|resched|cancel|switch|updat|push|remov|more\b|add\b|checking out|return|until|not\b|wrong)"
+)
+_EMPTY = re.compile(
+    r"\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false|no (?:\w+ )?(?:match|found|result)|multiple|ambiguous",
+    re.I,
+)
+
+
+def _find(state: State) -> str | None:
+    require_english(state.reply)
+    said = clauses(state.reply)
+    asked = [(clause, detail) for clause in said[-12:] if (detail := detail_asked(clause))]
+    if not asked or any(_HAS_A_REASON.search(clause.text) for clause in said):
+        return None
+    for clause, detail in asked:
+        if value := _given(state, detail):
+            return (
+                f"You asked {quote(clause.sentence)}, but the user has already said "
+                f"{quote(value)}. Use that and go on."
+            )
+    return None
+
+
+def _given(state: State, detail: Detail) -> str | None:
+    """The one value that the user gave for this detail, if nothing has cast doubt on it since."""
+    record = Record(state)
+    for age, (question, answer) in enumerate(exchanges(state)):
+        if age > detail.lasts or _WANTS_A_CHANGE.search(plain(answer)):
+            return None
+        if detail.can_change and _CHANGING.search(plain(answer)):
+            return None
+        since = [attempt for attempt in record.attempts if attempt.turn >= record.turn - age]
+        values = detail.values_in(answer, question, [attempt.arguments for attempt in since])
+        if values:
+            doubted = any(
+                a.ending is Ending.FAILED or _EMPTY.search(a.content[:_LONGEST]) for a in since
+            )
+            finished = any(attempt.acts for attempt in since)
+            return values[0] if len(set(values)) == 1 and not doubted and not finished else None
+        if _HAS_A_REASON.search(plain(question)) or "wrong" in answer:
+            return None
+    return None
+
+
+repeated_question: CodeCheck[State] = CodeCheck("repeated_question", _find)
