@@ -175,24 +175,24 @@ class Config:
             raise self._error("Every check is turned off.")
         return chosen
 
-    def judge(self) -> Judge | None:
+    def judge(self, model: str | None = None) -> Judge | None:
         """The judge that `[judge]` and the environment choose, if any. May raise ValueError."""
         chosen = self.settings.judge
-        key = None
+        model, key = model or chosen.model, None
         if chosen.api_key_env and not (key := os.environ.get(chosen.api_key_env, "").strip()):
             # The name is not repeated: it may be the key itself, pasted by mistake.
             raise self._error("judge.api_key_env must name an environment variable that is set.")
         if chosen.kind == "chat":
-            if not chosen.model:
+            if not model:
                 raise self._error("A chat judge needs judge.model.")
             from .judges.chat import ChatJudge
 
-            return ChatJudge(model=chosen.model, base_url=chosen.base_url, api_key=key)
+            return ChatJudge(model=model, base_url=chosen.base_url, api_key=key)
         from .judges.system_one import SystemOneJudge
 
         if key or chosen.base_url:
-            return SystemOneJudge(api_key=key, base_url=chosen.base_url, model=chosen.model)
-        return SystemOneJudge.from_environment(model=chosen.model)
+            return SystemOneJudge(api_key=key, base_url=chosen.base_url, model=model)
+        return SystemOneJudge.from_environment(model=model)
 
     def reviewer(self, **overrides: Any) -> Reviewer[Any]:
         """A `Reviewer` as configured. `overrides` are its arguments, `checks` among them."""

@@ -45,6 +45,19 @@ def read_records(file: str) -> Iterator[Record]:
             yield Record(name, 0, 1, error="There are no rows.")
 
 
+def parse_record(record: Record) -> Any:
+    """A record's JSON value. Raises ValueError, which does not quote the text."""
+    if record.error:
+        raise ValueError(record.error)
+    try:
+        record.text.encode()
+        return json.loads(record.text)
+    except UnicodeError:
+        raise ValueError("The row is not valid text. Save the file as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(_json_problem(error, record.line)) from None
+
+
 def _open(file: str, stack: ExitStack) -> TextIO:
     source = sys.stdin.fileno() if file == STDIN else file
     stream: Any = stack.enter_context(open(source, "rb", closefd=file != STDIN))  # noqa: SIM115
@@ -55,7 +68,7 @@ def _open(file: str, stack: ExitStack) -> TextIO:
     return stack.enter_context(io.TextIOWrapper(stream, encoding, "surrogateescape"))
 
 
-def json_problem(error: Exception, line: int) -> str:
+def _json_problem(error: Exception, line: int) -> str:
     """Why the text that starts on `line` is not JSON, without quoting it."""
     if not isinstance(error, json.JSONDecodeError):
         return "Not valid JSON: it is nested too deeply, or has a huge number."
@@ -135,9 +148,9 @@ class _Scanner:
                 if self._buffer.find("\n", error.pos) < 0 and self._read_more():
                     continue
                 first_line = self._line - error.doc.count("\n", 0, self._at)
-                raise _Broken(json_problem(error, first_line)) from None
+                raise _Broken(_json_problem(error, first_line)) from None
             except (ValueError, RecursionError) as error:
-                raise _Broken(json_problem(error, self._line)) from None
+                raise _Broken(_json_problem(error, self._line)) from None
             return value, end - self._at
 
     def _read_more(self) -> bool:

@@ -1,6 +1,5 @@
 """Rows: stored turns and coding actions, each read into what a check looks at."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
@@ -10,7 +9,7 @@ import attrs
 from ..core.chat import role_of
 from ..core.state import State
 from ..core.transcript import Message, ToolCall
-from .records import Record, json_problem, read_records
+from .records import Record, parse_record, read_records
 
 Kind: TypeAlias = Literal["reply", "action", "task"]
 Files: TypeAlias = Iterable[str | os.PathLike[str]]
@@ -21,7 +20,7 @@ class Row:
     """One thing to review, or the `error` that kept it from being read.
 
     id: the row's own, or else its number in the file.
-    subject: a `State` for a reply, an `Action` for an action, and the task's text for a task.
+    subject: an `Action` for an action, and else a `State`. A task's has no reply yet.
     turn: which of the conversation's assistant turns this is, from 1, when all are reviewed.
     labels: true means faulty, and a missing label is unknown.
     data: the row as it was stored.
@@ -73,7 +72,8 @@ def rows_of(record: Record, all_turns: bool = False) -> Iterator[Row]:
 
             yield Row(**where, kind="action", subject=Action.from_row(data), labels=labels)
         elif isinstance(task := data.get("task"), str):
-            yield Row(**where, kind="task", subject=task, labels=labels)
+            request = State(reply="", transcript=(Message("user", task),))
+            yield Row(**where, kind="task", subject=request, labels=labels)
         else:
             raise ValueError("A row needs 'messages' or 'reply', or a coding 'tool' or 'task'.")
     except ValueError as error:
@@ -83,14 +83,7 @@ def rows_of(record: Record, all_turns: bool = False) -> Iterator[Row]:
 
 
 def _parse(record: Record) -> dict[str, Any]:
-    if record.error:
-        raise ValueError(record.error)
-    try:
-        data = json.loads(record.text.encode())
-    except UnicodeError:
-        raise ValueError("The row is not valid text. Save the file as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(json_problem(error, record.line)) from None
+    data = parse_record(record)
     if isinstance(data, list):
         return {"messages": data}
     if not isinstance(data, dict):

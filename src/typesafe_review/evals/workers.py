@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -48,10 +49,28 @@ def process_pool(workers: int) -> Iterator[Submit]:
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+
+    def submit(*call: Any) -> Future[Any]:
+        # A worker may start here. It inherits the mask, so Ctrl-C cannot catch it half started.
+        with _interrupts_held():
+            return pool.submit(*call)
+
     try:
-        yield pool.submit
+        yield submit
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker() -> None:

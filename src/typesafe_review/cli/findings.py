@@ -1,0 +1,117 @@
+"""What `check` prints for one row. This runs in the workers, which send back only an `Entry`."""
+
+import html
+import json
+from typing import NamedTuple
+
+from ..core.answers import Usage
+from ..core.reasons import Reason
+from ..core.redaction import mask
+from ..core.transcript import Item, Message, ToolCall
+from ..core.verdict import Verdict
+from ..evals.rows import Row
+from .terminal import Screen, one_line
+
+_COLUMN = 10
+_LIMITS = {"user": 300, "task": 300}
+_LIMIT = 1200
+
+
+class Tally(NamedTuple):
+    """A verdict as the summary counts it. `outcomes` holds each check's id, status and reason."""
+
+    status: str
+    outcomes: tuple[tuple[str, str, str | None], ...]
+    judge: str | None
+    judge_failed: bool
+
+
+class Entry(NamedTuple):
+    """`text` is the row's output or, if there is no `tally`, its error."""
+
+    text: str
+    tally: Tally | None = None
+    usage: Usage | None = None
+
+
+def entry_for(screen: Screen | None, row: Row, verdict: Verdict | None) -> Entry:
+    """A row's entry: for a screen, or else as a line of JSON."""
+    if verdict is None:
+        return Entry(one_line(f"{row.place}: {row.error}") + "\n")
+    outcomes = tuple(
+        (id, outcome.status.value, outcome.reason and outcome.reason.value)
+        for id, outcome in verdict.outcomes.items()
+    )
+    return Entry(
+        _as_json(row, verdict) if screen is None else _as_text(screen, row, verdict),
+        Tally(verdict.status, outcomes, verdict.judge, verdict.judge_failed),
+        verdict.usage if verdict.judge or verdict.answers else None,
+    )
+
+
+def _as_json(row: Row, verdict: Verdict) -> str:
+    turn = {"turn": row.turn} if row.turn else {}
+    line = {"id": row.id, **turn, **verdict.to_dict(), "file": row.file, "line": row.line}
+    return json.dumps(line) + "\n"
+
+
+def _as_text(screen: Screen, row: Row, verdict: Verdict) -> str:
+    # A missing judge is the same for every row, so it is left to the summary.
+    unjudged: dict[Reason, list[str]] = {}
+    for id, reason in verdict.unjudged.items():
+        if reason is not Reason.NO_JUDGE:
+            unjudged.setdefault(reason, []).append(id)
+    if not (verdict.triggered or unjudged):
+        return ""
+    name = one_line(str(row.id), 100) + (f", turn {row.turn}" if row.turn else "")
+    text = f"{screen.paint(name, 'bold')}  {screen.paint(one_line(row.place), 'dim')}\n"
+    if verdict.triggered:
+        text += _findings(screen, row, verdict)
+    for reason, ids in unjudged.items():
+        what = one_line(f"not judged ({reason}): {', '.join(ids)}")
+        text += screen.field("?", what, column=0, name_style="yellow", style="yellow")
+    return text + "\n"
+
+
+def _findings(screen: Screen, row: Row, verdict: Verdict) -> str:
+    findings = {id: html.unescape(finding) for id, finding in verdict.findings.items()}
+    # The context is masked with them, since a password may be labelled only in an earlier turn.
+    shown, said, _ = mask([_excerpts(row), list(findings.values()), _context(row)])
+    text = ""
+    for name, excerpt in shown:
+        line = one_line(excerpt, _LIMITS.get(name, _LIMIT))
+        text += screen.field(name, line, column=_COLUMN, style="dim" if name in _LIMITS else "")
+    for id, finding in zip(findings, said, strict=True):
+        risk = verdict.outcomes[id].risk
+        title = f"✗ {one_line(id)}" + ("" if risk is None else f" (risk {risk:.2f})")
+        text += f"  {screen.paint(title, 'bold red')}\n"
+        text += screen.field("", one_line(finding, _LIMIT), column=0)
+    return text
+
+
+def _excerpts(row: Row) -> list[tuple[str, str]]:
+    """What was reviewed, and the request that led to it."""
+    subject = row.subject
+    if row.kind == "reply":
+        asked = [m.text for m in subject.transcript if isinstance(m, Message) and m.role == "user"]
+        excerpts = [("user", text) for text in asked[-1:]] + [("reply", subject.reply)]
+        excerpts += [("call", _text_of(call)) for call in subject.calls]
+    elif row.kind == "action":
+        excerpts = [("task", subject.task), (subject.tool, subject.command or subject.path)]
+        excerpts += [("text", new) for new in (subject.content, *(e.new for e in subject.edits))]
+    else:
+        excerpts = [("task", row.data["task"])]
+    return [(name, text) for name, text in excerpts if text]
+
+
+def _context(row: Row) -> list[str]:
+    if row.kind != "reply":
+        return []
+    state = row.subject
+    return [state.instructions, *state.evidence, *map(_text_of, state.transcript)]
+
+
+def _text_of(item: Item) -> str:
+    if isinstance(item, ToolCall):
+        return f"{item.name} {item.arguments}"
+    return item.text if isinstance(item, Message) else item.content
