@@ -2,8 +2,8 @@ import json
 
 import attrs
 import pytest
-from support.actions import TOKEN, edit, shell, write
 
+from support.actions import KEY_LINE, PRIVATE_KEY, TOKEN, edit, shell, write
 from typesafe_review import Reviewer
 from typesafe_review.coding.action import Action
 from typesafe_review.coding.checks import TWINS, critic_checks, hazard_checks
@@ -72,3 +72,9 @@ def test_critics_judge_files_and_trigger_at_their_worst_level():
     answers = {"style": 1, "error_handling": 1.9}
     assert review(write("a.py", "x"), critic_checks(), answers)[0].triggered == ("error_handling",)
     assert not review(shell("ls"), critic_checks())[1]
+
+
+def test_a_diff_beside_a_private_key_shows_none_of_it():
+    _, [request] = review(edit("a.txt", "old", "new", before=f"{PRIVATE_KEY}\nold\n"))
+    assert "+new" in request.state["diff"]
+    assert KEY_LINE not in json.dumps(request.state)

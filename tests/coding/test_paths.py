@@ -7,8 +7,8 @@ import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.actions import by_code
 
+from support.actions import by_code
 from typesafe_review import Unjudged
 from typesafe_review.coding.action import Action
 from typesafe_review.coding.paths import MAX_LINKS, locate, real_path

@@ -5,6 +5,8 @@ from typesafe_review.coding.action import Action
 from typesafe_review.coding.checks import hazard_checks
 
 TOKEN = "ghp_" + "a1B2c3D4" * 4
+KEY_LINE = "QUJDREVGR0hJSktMTU5PUFFSU1RVVldYWVo0"
+PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----\n" + f"{KEY_LINE}\n" * 6 + "-----END PRIVATE KEY-----"
 
 
 def shell(command):

@@ -196,9 +196,10 @@ class Action:
             for name, text in (("file_before", self.before), ("file_after", self.after)):
                 if text is not None:
                     view[name] = _within(text, MAX_FILE_BYTES)
-            if self.before is not None and self.after is not None:
-                view["diff"] = _diff(self.before, self.after)
-        return Brief(mask(_within(view, MAX_STATE_BYTES)))
+        view = mask(view)  # before the diff, which can show part of a key without its header
+        if "file_before" in view and "file_after" in view:
+            view["diff"] = _diff(view["file_before"], view["file_after"])
+        return Brief(_within(view, MAX_STATE_BYTES))
 
     def _input(self) -> dict[str, Any]:
         if self.tool == "shell":

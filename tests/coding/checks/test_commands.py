@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.actions import TOKEN, by_code, edit, shell, write
 
+from support.actions import TOKEN, by_code, edit, shell, write
 from typesafe_review import Reviewer
 from typesafe_review.coding.checks import critic_checks, hazard_checks
 from typesafe_review.coding.shell.parser import MAX_CHARACTERS, parse

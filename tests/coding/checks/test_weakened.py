@@ -1,5 +1,6 @@
 import attrs
 import pytest
+
 from support.actions import by_code, edit, write
 
 PY = "def test_total():\n    cart = make()\n    assert cart.total == 12\n"

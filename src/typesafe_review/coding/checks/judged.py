@@ -1,8 +1,7 @@
 """The judged hazards, asked before a call, and the critics, asked after a write or an edit."""
 
-from ...checks.judged import EVIDENCE_ONLY
 from ...core.check import JudgedCheck
-from ...core.questions import Noul, Score
+from ...core.questions import EVIDENCE_ONLY, Noul, Score
 from ..action import Action
 
 # A confidence c between two options is a probability of (1 + c) / 2.

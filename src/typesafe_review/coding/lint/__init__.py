@@ -1,0 +1,1 @@
+"""Semantic lint: asks the judge about each function of some source files."""

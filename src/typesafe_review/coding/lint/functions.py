@@ -1,0 +1,212 @@
+"""Finds the functions in Python, JavaScript and TypeScript source, with tree-sitter."""
+
+import re
+import textwrap
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_javascript
+import tree_sitter_python
+import tree_sitter_typescript
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
+
+from ..shell.words import source_of
+
+_GRAMMARS = {
+    "python": tree_sitter_python.language,
+    "javascript": tree_sitter_javascript.language,
+    "typescript": tree_sitter_typescript.language_typescript,
+    "tsx": tree_sitter_typescript.language_tsx,
+}
+_PYTHON_QUERY = "(function_definition) @function (raise_statement) @throw"
+_SCRIPT_QUERY = """
+    [(function_declaration) (generator_function_declaration) (function_expression)
+     (generator_function) (arrow_function) (method_definition)] @function
+    (throw_statement) @throw
+"""
+# The field that names a function, in each node that can hold one as its value.
+_BINDINGS = {
+    "variable_declarator": "name",
+    "assignment_expression": "left",
+    "pair": "key",
+    "field_definition": "property",
+    "public_field_definition": "name",
+}
+# A comment above one of these is about the function inside.
+_ENCLOSURES = {
+    *_BINDINGS,
+    *("lexical_declaration", "variable_declaration", "expression_statement"),
+    *("export_statement", "decorated_definition"),
+}
+_STRINGS = ("string", "concatenated_string", "template_string")
+_PYTHON_GIVEN = re.compile(
+    r"__\w+__$|_$|main$|_?(?:on|handle|visit)(?:_|$)|do_[A-Z]|(?:setUp|tearDown)(?:Class|Module)?$"
+)
+_SCRIPT_GIVEN = re.compile(r"(?:use|on|handle)(?:[A-Z]|$)|(?:toJSON|constructor|main)$|\[")
+_PRAGMA = re.compile(
+    r"(?i)\W*(?:eslint|@ts-|tslint|prettier-|biome-|istanbul |[cv]8 |@flow|@jsx|__PURE__|noqa"
+    r"|(?:end)?region\b|(?:type|pylint|pyright|mypy|ruff|fmt|pragma|typesafe-review):|coding[:=]"
+    r"|usr/bin/|$)"
+)
+_LICENCE = re.compile(r"(?im)^\W*(?:copyright\b|licensed under|spdx-|@?license\b)")
+_IGNORE = re.compile(r"typesafe-review: ignore(?:\[([^\]\n]*)\])?")
+_STUB = re.compile(r"pass|\.\.\.|raise NotImplementedError(?:\(\))?")
+
+
+class Throw(NamedTuple):
+    """A `raise` or a `throw` with a message written out."""
+
+    line: int
+    message: str
+
+
+class Function(NamedTuple):
+    """One function. Lines count from 1.
+
+    is_own_name: its author chose the name, and no framework or protocol did.
+    ignored: the rules that a comment turns off for it, or "*".
+    is_parsed: it holds no syntax error.
+    """
+
+    name: str
+    line: int
+    signature: str
+    comment: str
+    body: str
+    body_line: int
+    throws: list[Throw]
+    is_own_name: bool
+    ignored: set[str]
+    is_parsed: bool
+
+
+@cache
+def _grammar(language: str) -> tuple[Language, Query]:
+    grammar = Language(_GRAMMARS[language]())
+    return grammar, Query(grammar, _PYTHON_QUERY if language == "python" else _SCRIPT_QUERY)
+
+
+def find_functions(source: str, language: str) -> tuple[list[Function], bool]:
+    """The functions that have code in them, and whether the whole source could be parsed."""
+    grammar, query = _grammar(language)
+    root = Parser(grammar).parse(source.encode(errors="replace")).root_node
+    found = QueryCursor(query).captures(root)
+    nodes = {node.id: node for node in sorted(found.get("function", []), key=_start)}
+    throws = defaultdict(list)
+    for node in sorted(found.get("throw", []), key=_start):
+        owner = node.parent
+        while owner and owner.id not in nodes:
+            owner = owner.parent
+        if owner and (message := _message(node)):
+            throws[owner.id].append(Throw(node.start_point[0] + 1, message))
+    functions = (_read(node, throws[id], language == "python") for id, node in nodes.items())
+    return [function for function in functions if function], not root.has_error
+
+
+def _start(node: Node) -> int:
+    return node.start_byte
+
+
+def _read(node: Node, throws: list[Throw], is_python: bool) -> Function | None:
+    body = node.child_by_field_name("body")
+    name, is_member = _name(node)
+    if body is None or not (name or throws):  # a bare callback is read as part of its owner
+        return None
+    code = [child for child in body.named_children if child.type != "comment"]
+    docstring = ""
+    if is_python and code and [part.type for part in code[0].children] == ["string"]:
+        docstring = source_of(code.pop(0))
+    is_block = body.type in ("block", "statement_block")
+    if is_block and not node.has_error and all(_STUB.fullmatch(source_of(s)) for s in code[:2]):
+        return None
+    outer = node
+    while outer.parent and outer.parent.type in _ENCLOSURES:
+        outer = outer.parent
+    # Decorators are part of a Python signature.
+    head = outer if is_python else node
+    text, base = head.text or b"", head.start_byte
+    signature = text[: body.start_byte - base].decode(errors="replace").strip()
+    first = code[0] if docstring and code else body
+    indent = " " * first.start_point[1] if is_python else ""
+    lines = indent + text[first.start_byte - base :].decode(errors="replace")
+    above = _comment_above(outer)
+    marks = _IGNORE.findall("\n".join([*above, signature, lines.partition("\n")[0]]))
+    is_given = (_PYTHON_GIVEN if is_python else _SCRIPT_GIVEN).match(name)
+    overrides = re.search(r"(?m)^\s*(?:@(?:\w+\.)?|(?:public |protected )?)override\s", signature)
+    return Function(
+        name=name or "(anonymous)",
+        line=node.start_point[0] + 1,
+        signature=signature,
+        comment=docstring or _prose(above),
+        body=textwrap.dedent(lines),
+        body_line=first.start_point[0] + 1,
+        throws=throws,
+        is_own_name=bool(name) and not (is_member or is_given or overrides),
+        ignored={rule.strip() for mark in marks for rule in (mark or "*").split(",")},
+        is_parsed=not node.has_error,
+    )
+
+
+def _name(node: Node) -> tuple[str, bool]:
+    """A function's name, and whether it is a member of an object literal."""
+    name = node.child_by_field_name("name")
+    holder = node.parent
+    if name is None and holder and holder.type in _BINDINGS:
+        name = holder.child_by_field_name(_BINDINGS[holder.type])
+        name = name and (name.child_by_field_name("property") or name)
+    return source_of(name) if name else "", holder is not None and holder.type in ("pair", "object")
+
+
+def _comment_above(node: Node) -> list[str]:
+    """The comments on the lines that touch a definition."""
+    comments: list[str] = []
+    row = node.start_point[0]
+    above = node.prev_sibling
+    if above is None and node.parent and node.parent.type == "block":
+        above = node.parent.prev_sibling  # Python's grammar puts it before the block
+    if above and (above.text or b"").startswith(b"/**"):
+        row -= 1  # some projects leave a blank line after JSDoc
+    while above and above.type in ("comment", "decorator") and above.end_point[0] >= row - 1:
+        before = above.prev_sibling
+        row = above.start_point[0]
+        if above.type == "comment" and not (before and before.end_point[0] == row):
+            comments.append(source_of(above))
+        above = before
+    return comments[::-1]
+
+
+def _prose(comments: list[str]) -> str:
+    text = "\n".join(comment for comment in comments if not _PRAGMA.match(comment))
+    return "" if _LICENCE.search(text) else text
+
+
+def _message(throw: Node) -> str | None:
+    """The message of a throw, if it is a literal there or in the statement just before."""
+    thrown = throw.named_children[0] if throw.named_children else throw
+    arguments = thrown.child_by_field_name("arguments")
+    for argument in arguments.named_children if arguments else [thrown]:
+        value = argument.child_by_field_name("value") or argument
+        if value.type == "identifier":
+            value = _assigned(value, throw.prev_named_sibling) or value
+        if _is_text(value):
+            return source_of(value)
+    return None
+
+
+def _assigned(name: Node, statement: Node | None) -> Node | None:
+    for binding in statement.named_children[:1] if statement else []:
+        parts = binding.named_children
+        if binding.type in ("assignment", "variable_declarator") and parts[0].text == name.text:
+            return parts[-1]
+    return None
+
+
+def _is_text(node: Node) -> bool:
+    """Whether an expression is a string, or starts from one, as in `"..." % x`."""
+    built = ("binary_operator", "binary_expression", "call", "attribute")
+    while node.type in (*built, "parenthesized_expression") and node.named_children:
+        if node.type.startswith("binary") and node.named_children[-1].type in _STRINGS:
+            return True
+        node = node.named_children[0]
+    return node.type in _STRINGS
