@@ -1,0 +1,141 @@
+"""From the calls of shell and file tools to the `Action` that the hazard checks take."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import attrs
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import HumanMessage
+
+from ...coding.action import MAX_TASK_BYTES, Action, Edit, ToolKind
+from ...coding.paths import locate
+from ...core.verdict import Verdict
+from ...reviewer import Reviewer
+from .node import check_reviewer
+from .state import read
+
+MAX_READ_BYTES = 1_000_000
+# The tools of langchain, langchain-community, langchain-anthropic and deepagents.
+_KINDS: dict[str, ToolKind] = {
+    **dict.fromkeys(("shell", "bash", "terminal", "execute"), "shell"),
+    "write_file": "write",
+    "edit_file": "edit",
+}
+_EDITOR = "str_replace_based_edit_tool"
+_EDITOR_KINDS: dict[str, ToolKind] = {"create": "write", "str_replace": "edit", "insert": "edit"}
+_VIRTUAL_PATHS = ("deepagents.", "langchain_anthropic.middleware.")
+
+
+class CodingTools:
+    """A reviewer of `hazard_checks()`, with the place where its agent works.
+
+    workspace: by default the folder of LangChain's shell session, a file tool's `root_dir`, or the
+        current folder.
+    tools: your own tools, from name to "shell", "write" or "edit".
+    virtual_paths: whether file tools take "/a.py" to mean "a.py" in the workspace. By default,
+        those of deepagents and of langchain-anthropic's middleware do.
+    """
+
+    def __init__(
+        self,
+        reviewer: Reviewer[Action],
+        *,
+        workspace: str | os.PathLike[str] | None = None,
+        tools: Mapping[str, ToolKind] | None = None,
+        virtual_paths: bool | None = None,
+    ) -> None:
+        for name, kind in (tools or {}).items():
+            if kind not in get_args(ToolKind):
+                raise ValueError(f"The tool {name!r} must be 'shell', 'write' or 'edit'.")
+        self.reviewer = check_reviewer(reviewer)
+        self._workspace = workspace and os.path.abspath(os.path.expanduser(workspace))
+        self._kinds = {**_KINDS, **(tools or {})}
+        self._virtual_paths = virtual_paths
+
+    def covers(self, request: ToolCallRequest) -> bool:
+        """Whether the call runs a command or changes a file."""
+        return self._kind(request) is not None
+
+    def subject(self, request: ToolCallRequest) -> Action:
+        """Raises if the call lacks the arguments of its kind."""
+        kind, args = self._kind(request), request.tool_call["args"]
+        assert kind is not None
+        cwd = os.path.abspath(self._workspace or _folder_of(request))
+        action = locate(
+            Action(tool=kind, cwd=cwd, home=os.path.expanduser("~"), task=_task(request.state))
+        )
+        # A workspace is a project, whether or not git knows it.
+        action = attrs.evolve(action, root=action.root or action.cwd)
+        if kind == "shell":
+            return attrs.evolve(action, command=_text(args, "command", "commands", "cmd"))
+        path = _text(args, "file_path", "path")
+        action = attrs.evolve(action, path=f"./{path}" if self._is_virtual(request) else path)
+        action = _with_file(action)
+        if kind == "write":
+            kept = (action.before or "") if args.get("append") else ""
+            action = attrs.evolve(
+                action, content=kept + _text(args, "content", "text", "file_text")
+            )
+        else:
+            old = "" if "insert_line" in args else _text(args, "old_string", "old_str")
+            new = _text({"": "", **args}, "new_string", "new_str", "insert_text", "")
+            action = attrs.evolve(action, edits=(Edit(old, new, bool(args.get("replace_all"))),))
+        return attrs.evolve(action, after=action.expected_text())
+
+    def findings(self, verdict: Verdict) -> list[str]:
+        """One finding for each hazard, from the code check if both of its checks triggered."""
+        from ...coding.checks import TWINS  # needs the `coding` extra
+
+        repeats = {twin for id, twin in TWINS.items() if id in verdict.triggered}
+        return [finding for id, finding in verdict.findings.items() if id not in repeats]
+
+    def _kind(self, request: ToolCallRequest) -> ToolKind | None:
+        name, args = request.tool_call["name"], request.tool_call["args"]
+        if name == _EDITOR:
+            return _EDITOR_KINDS.get(str(args.get("command")))
+        is_restart = args.get("restart") and not args.get("command")
+        return None if is_restart else self._kinds.get(name)
+
+    def _is_virtual(self, request: ToolCallRequest) -> bool:
+        if self._virtual_paths is not None:
+            return self._virtual_paths
+        function = getattr(request.tool, "func", None)
+        return str(getattr(function, "__module__", "")).startswith(_VIRTUAL_PATHS)
+
+
+def _text(args: Mapping[str, Any], *names: str) -> str:
+    value = next(args[name] for name in names if args.get(name) is not None)
+    return value if isinstance(value, str) else "\n".join(value)
+
+
+def _folder_of(request: ToolCallRequest) -> str:
+    session = getattr(read(request.state, "shell_session_resources"), "session", None)
+    root = getattr(request.tool, "root_dir", None)
+    return str(root or getattr(session, "_workspace", None) or os.getcwd())
+
+
+def _task(state: Any) -> str:
+    """The user's latest messages, as many as the judge takes, and always the last."""
+    texts: list[str] = []
+    room = MAX_TASK_BYTES
+    for message in reversed(read(state, "messages")):
+        if isinstance(message, HumanMessage):
+            room -= len(message.text.encode(errors="replace")) + 2
+            if texts and room < 0:
+                break
+            texts.append(str(message.text))
+    return "\n\n".join(reversed(texts))
+
+
+def _with_file(action: Action) -> Action:
+    if not action.may_read_target:
+        return action
+    file = Path(action.target)
+    try:
+        if file.is_file() and file.stat().st_size <= MAX_READ_BYTES:
+            return attrs.evolve(action, before=file.read_text("utf-8-sig", errors="replace"))
+        return attrs.evolve(action, absent=not file.exists())
+    except OSError:
+        return action
