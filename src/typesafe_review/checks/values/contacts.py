@@ -81,12 +81,14 @@ def _is_value(step: str, evidence: Evidence) -> bool:
 
 
 def _is_address(match: re.Match[str], reply: Reply) -> bool:
+    if re.match(r"[ap]\.?m\b", match[2]):
+        return False
     if match[0].endswith((" street", " avenue")) and reply.before(match.start()).endswith(
         (" at ", " is ")
     ):
         return True
     street = reply.text[match.start(2) : match.end()].split()
-    return all(not word[0].islower() for word in street[:-1]) and street[0] not in ("AM", "PM")
+    return all(not word[0].islower() for word in street[:-1])
 
 
 def _knows_address(match: re.Match[str], evidence: Evidence) -> bool:

@@ -6,14 +6,15 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from ...core.reasons import Reason, Unjudged
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
 from ..language import is_english
-from .reply import PLAIN_PUNCTUATION
+from .reply import plain_punctuation
 from .spoken import in_digits
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ def fold(text: str) -> str:
     """Lower case, with no accents, JSON escapes or typographic punctuation."""
     text = _unescape(text)
     if not text.isascii():
-        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text.translate(PLAIN_PUNCTUATION)))
+        text = _ACCENT.sub("", unicodedata.normalize("NFKD", plain_punctuation(text)))
     return text.lower()
 
 
@@ -96,6 +97,7 @@ class Evidence:
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self._entries_in = cache(_entries)
         self._indexes: dict[object, Any] = {}
 
     def index(self, build: Callable[["Evidence"], T]) -> T:
@@ -123,7 +125,7 @@ class Evidence:
 
     @cached_property
     def looked_up(self) -> Source:
-        return Source("\n".join(map(fold, self.records)))
+        return Source(fold("\n".join(self.records)))
 
     @cached_property
     def written(self) -> Source:
@@ -134,12 +136,12 @@ class Evidence:
             self.state.instructions,
             *(f"{tool.name} {tool.description} {tool.parameters}" for tool in self.state.tools),
         ]
-        return Source("\n".join([self.looked_up.text, *map(fold, parts)]))
+        return Source(self.looked_up.text + "\n" + fold("\n".join(parts)))
 
     @cached_property
     def spoken(self) -> Source:
         """The lines that have number words, with those in digits."""
-        lines = self.written.text.split("\n")
+        lines = dict.fromkeys(self.written.text.replace('"', "\n").split("\n"))
         return Source("\n".join(new for line in lines if (new := in_digits(line)) != line))
 
     def sources(self) -> Iterator[Source]:
@@ -150,22 +152,24 @@ class Evidence:
     def mentions(self, *words: str) -> bool:
         return not self.written.words.isdisjoint(words)
 
-    @cached_property
-    def longest_list(self) -> int:
-        """The most things that the agent can have counted."""
-        return max(sum(map(_entries, self.records)), len(self.records))
+    def lists_at_least(self, count: float) -> bool:
+        """Whether the records hold that many things to count."""
+        return count <= len(self.records) or any(
+            count <= entries for entries in accumulate(map(self._entries_in, self.records))
+        )
 
     @cached_property
     def has_foreign_speech(self) -> bool:
-        return not all(is_english(m.text) for m in self.messages if m.role == "user")
+        return not all(map(is_english, {m.text for m in self.messages if m.role == "user"}))
 
     @cached_property
     def has_foreign_records(self) -> bool:
+        texts = (self.state.instructions, *self.records)
+        sample = _unescape("\n".join(text[:_LANGUAGE_SAMPLE] for text in texts))
         return any(
-            not is_english(phrase) and _PROSE.search(phrase[:200])
-            for text in (self.state.instructions, *self.records)
-            for phrase in _PHRASE.findall(_unescape(text[:_LANGUAGE_SAMPLE]))
-            if " " in phrase or not phrase.isascii()
+            _PROSE.search(phrase[:200]) and not is_english(phrase)
+            for phrase in set(_PHRASE.findall(sample))
+            if phrase.count(" ") > 2 or not phrase.isascii()
         )
 
 

@@ -45,12 +45,15 @@ class Known:
         self._evidence = evidence
 
     def has_as_written(self, quantity: Quantity) -> bool:
-        """The usual case, and a quick one: the very digits are there, and measure no other thing."""
+        """The usual case, and a quick one: the very digits are there, measuring the same thing."""
         value = quantity.value
         spellings = [text.rstrip("0").rstrip(".") for text in (f"{value:.4f}", f"{value:,.4f}")]
         if quantity.measure is Measure.MONEY or quantity.pair:
             spellings.append(f"{value * 100:.0f}")
         source = self._evidence.written
+        phrase = self._reply.lower[quantity.start : quantity.end]
+        if phrase.endswith("illion") and source.holds(f" {phrase}"):
+            return True
         return any(
             _stands_at(source, start, start + len(digits), quantity)
             for digits in dict.fromkeys(spellings)
@@ -78,14 +81,8 @@ class Known:
             yield 100 - high, 100 - low
         elif quantity.pair:
             yield quantity.value * 100 - 0.5, quantity.value * 100 + 0.99
-        elif quantity.measure is Measure.MONEY:
-            hedged = self._reply.is_hedged(quantity.start, quantity.end)
-            margin = (
-                (high - low) * 50
-                if hedged and self._evidence.mentions("currency", "amount")
-                else 0.01
-            )
-            yield quantity.value * 100 - margin, quantity.value * 100 + margin
+        elif quantity.measure is Measure.MONEY and self._evidence.mentions("currency", "amount"):
+            yield low * 100, high * 100  # payment services count in cents
         yield from in_other_units(low, high, self._reply.after(quantity.start))
 
     def _numbers(self, quantity: Quantity) -> Iterator[Numbers]:

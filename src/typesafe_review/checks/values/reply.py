@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ...core.sentences import sentence_ends
 from .spoken import number_words
 
-PLAIN_PUNCTUATION = str.maketrans("’‘“”–‑‐−\u00a0\u202f\u2009", "''\"\"----   ")
+_PLAIN = dict(zip("’‘“”–‑‐−\u00a0\u202f\u2009", "''\"\"----   ", strict=True))
+_TYPOGRAPHIC = re.compile(f"[{''.join(_PLAIN)}]")
 _GAP = "\0"
 _REACH = 240  # how far a sentence is followed from a value
 _REST_OF_SENTENCE = r"(?:[^.!?\n)]|\.(?=\S)|(?<=\.m)\.)*"
@@ -18,7 +19,7 @@ _REST_OF_CLAUSE = (
     r"|then|please|just|call|email|contact|visit|you can|i can|i'll|it's|it is) )"
     r"[^.,;:!?\n)—]|[.,:](?=\w))*"
 )
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*[ (=][^`\n]*`", re.DOTALL)
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n (=]*+[ (=][^`\n]*+`", re.DOTALL)
 _NOT_ASSERTED = re.compile(
     r"\b(?:(?:e\.g\.?|for (?:example|instance)|examples?:|such as|(?:something|looks?) like"
     r"|(?<=, )like|(?<=\()like|(?<=, )say|let's say|suppose|imagine|format(?:ted)?\b"
@@ -29,12 +30,19 @@ _NOT_ASSERTED = re.compile(
 _LIST_MARK = re.compile(r"^[ \t#*]*(?:(?:step|option) )?\d{1,3}[.):](?!\d)|\[\d+\]", re.MULTILINE)
 _HEDGE = re.compile(
     r"(?:\b(?:about|around|roughly|approximately|approx\.|nearly|almost|close to|some|maybe|under"
-    r"|over|above|below|(?:more|less|fewer) than|at least|shy of|just (?:before|after|past|gone))|~) ?[*$£€]*$"
+    r"|over|above|below|(?:more|less|fewer) than|at least|shy of"
+    r"|just (?:before|after|past|gone))|~) ?[*$£€]*$"
 )
 _ADVICE = re.compile(
     r"\b(?:recommend\w*|suggest\w*|try|best to|a good idea|aim|you (?:could|might|may want)"
-    r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most \w+s|tends? to|rule of thumb|generally|usually|typically)\b"
+    r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most \w+s|tends? to"
+    r"|rule of thumb|generally|usually|typically)\b"
 )
+
+
+def plain_punctuation(text: str) -> str:
+    """Keeps every character in its place."""
+    return text if text.isascii() else _TYPOGRAPHIC.sub(lambda match: _PLAIN[match[0]], text)
 
 
 class Kind(StrEnum):
@@ -69,7 +77,7 @@ class Reply:
 
     def __init__(self, written: str) -> None:
         self._written = written
-        plain = written if written.isascii() else written.translate(PLAIN_PUNCTUATION)
+        plain = plain_punctuation(written)
         pieces: list[str] = []
         self._marks = [(0, 0)]  # places in `text`, each with its place as written
         read = length = 0
@@ -135,9 +143,8 @@ class Reply:
         return self.sentence(place).endswith("?")
 
     def as_written(self, start: int, end: int) -> str:
-        return self._written[self._place_as_written(start) : self._place_as_written(end)].strip(
-            " ,."
-        )
+        start, end = self._place_as_written(start), self._place_as_written(end)
+        return self._written[start:end].strip(" ,.")
 
     def _place_as_written(self, place: int) -> int:
         mark, written = self._marks[bisect_right(self._marks, place, key=lambda m: m[0]) - 1]

@@ -19,10 +19,15 @@ _WORD = rf"(?:{_CARDINAL}|{_ORDINAL}|[mb]illion)(?:\b|(?=ish\b))"
 _AND = rf"(?:(?<=hundred)|(?<=thousand)),? and (?!\w+ hundred)|(?<=thousand), (?={_WORD} hundred)"
 _RUN = re.compile(
     r"\b(?=[adefhnostz])(?<!\d )"
-    rf"(?:an? (?=hundred|thousand|[mb]illion)|(?:(?:oh|double|triple)[ -](?=oh |{_DIGIT}))*+)"
+    rf"(?:an? (?=hundred|thousand|[mb]illion)|(?:(?:oh|double|triple)[ -](?=oh |{_DIGIT})){{0,3}})"
     rf"{_WORD}(?:(?:[ -]|{_AND})(?:(?:oh|o|double|triple|point)[ -]){{0,3}}{_WORD}|[ -]oh\b){{0,40}}"
     r"|\b(?:half )?a dozen\b",
     re.IGNORECASE,
+)
+# Much quicker than `_RUN`, and never misses what that would find.
+_HINT = re.compile(
+    "one|t(?:wo|hree|en|we|hir|housand)|f(?:our|orty|ive|if|irst)|s(?:ix|even|econd)|e(?:igh|leven)"
+    "|nin|hundred|illion|ze[rn]"
 )
 _REPEAT = re.compile(r"(double|triple) (\w+)")
 _ZERO = re.compile(r"\b(?:oh|o|zero)\b")
@@ -36,6 +41,9 @@ def number_words(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def in_digits(text: str) -> str:
+    """For text in lower case."""
+    if not _HINT.search(text):
+        return text
     return _RUN.sub(lambda run: _digits(run[0]), text)
 
 

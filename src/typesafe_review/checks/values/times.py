@@ -76,8 +76,8 @@ class Times:
     def has(self, times: set[int], start: int, end: int) -> bool:
         """Whether any reading of the time at this place in the reply is supported."""
         reply, records = self._reply, self._evidence.looked_up
-        # The usual case, a 24-hour time in a result, needs no parsing.
-        if any(records.holds(f"{lead}{t // 60:02}:{t % 60:02}") for t in times for lead in '"t'):
+        # The usual case needs no parsing.
+        if any(self._evidence.written.holds(text) for time in times for text in _spellings(time)):
             return True
         if reply.is_hedged(start, end):
             slack = 20 if min(times) % 30 == 0 else 5
@@ -118,6 +118,16 @@ class Times:
             bases &= {*times_in("\n".join([self._reply.lower, *said]))}
             bases.update(self._evidence.index(present_times))
         return _moved(bases, minutes)
+
+
+def _spellings(time: int) -> Iterator[str]:
+    hour, minute = divmod(time, 60)
+    yield from (f"{lead}{hour:02}:{minute:02}" for lead in '"t')
+    yield f'"{hour}:{minute:02}"'
+    if not 0 < hour < 13:
+        yield f" {hour:02}:{minute:02}"
+    short = f"{hour % 12 or 12}:{minute:02}".removesuffix(":00")
+    yield from (f"{lead}{short} {'ap'[hour // 12]}m" for lead in '" ')
 
 
 def _moved(times: Iterable[int], shifts: Iterable[int]) -> set[int]:
