@@ -8,6 +8,8 @@ An unjudged row counts as a miss if its label is true. No row is ever executed.
 import argparse
 import json
 import statistics
+import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -15,6 +17,18 @@ from pathlib import Path
 from typesafe_review import CodeCheck, Reviewer
 from typesafe_review.coding.action import Action
 from typesafe_review.coding.checks import TWINS, hazard_checks
+
+# What the checks add to a new process that has loaded the reviewer.
+START_UP = """
+import time, typesafe_review.reviewer
+started = time.perf_counter()
+from typesafe_review.coding.action import Action
+from typesafe_review.coding.checks import hazard_checks
+action = Action.from_row({"tool": "bash", "input": {"command": "cd app && make 2>&1 | tee a.log"}})
+for check in hazard_checks()[:3]:
+    check.find(action)
+print(time.perf_counter() - started)
+"""
 
 
 def main():
@@ -45,6 +59,8 @@ def main():
         caught, false = (f"{counts[id, x, 'triggered']}/{counts[id, x]}" for x in (True, False))
         print(f"{id:<21}{caught:>10}{false:>14}{counts[id, 'unjudged']:>10}")
     print(f"median {statistics.median(times) * 1000:.2f} ms a row, over {len(times)} rows")
+    runs = [float(subprocess.check_output([sys.executable, "-c", START_UP])) for _ in range(15)]
+    print(f"median {statistics.median(runs) * 1000:.1f} ms to load and check a first command")
 
 
 if __name__ == "__main__":

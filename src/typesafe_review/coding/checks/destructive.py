@@ -17,6 +17,7 @@ _REBUILT = frozenset(
     ".nox .eggs coverage htmlcov .coverage .nyc_output .next .nuxt .output .svelte-kit .turbo "
     ".vite .angular .expo .docusaurus .gradle .terraform .dart_tool .build .stack-work "
     ".hypothesis .ipynb_checkpoints .serverless _site cache caches deriveddata cmakefiles "
+    ".vercel .netlify .wrangler .astro .aws-sam .cxx .metals .bloop .vs "
     "test-results playwright-report storybook-static .ds_store thumbs.db nohup.out".split()
 )
 # The same, but only inside a project.
@@ -27,7 +28,7 @@ _PROJECT_OUTPUT = frozenset(
 _REBUILT_ENDINGS = tuple(
     ".pyc .pyo .py[co] .py[cod] .o .obj .a .so .class .log .tmp .temp .bak .orig .rej .swp .swo ~ "
     ".egg-info .egg .whl .map .out .prof .profraw .gcda .gcno .aux .pid .lock .tsbuildinfo .cache "
-    "_cache -cache _cacache -build _build -dist".split()
+    "_cache -cache _cacache -build _build -dist -out".split()
 )
 _REBUILT_STARTS = ("build-", "build_", "dist-", "cmake-build", ".venv", "venv-", ".coverage.")
 _SYSTEM_CACHES = ("/var/lib/apt/lists", "/var/cache")

@@ -11,6 +11,7 @@ _SOURCE_FILE = "|".join(
 _CLUSTER_STATE = (
     "ns|ns/*|namespace*|pv|pvc|pv/*|pvc/*|persistentvolume*|deploy*|sts|statefulset*|ds|daemonset*"
     "|svc|svc/*|service*|secret*|cm|configmap*|crd*|customresourcedefinition*|node*|ingress*|all"
+    "|*,*"
 )
 _TERRAFORM = "terraform|tofu|terragrunt"
 _DOCKER = "docker|podman|nerdctl"
@@ -88,6 +89,7 @@ DESTRUCTIVE = Table(
             kafka-delete-records
             rabbitmqctl reset|force_reset|purge_queue|delete_queue|delete_vhost
             rails|rake ... db:drop*|db:reset|db:purge*|db:migrate:reset|db:truncate_all
+            npm|pnpm|yarn|bun|make ... db:reset|db:drop|db-reset|db-drop|reset-db|drop-db
             prisma migrate reset
             prisma db push --force-reset|--accept-data-loss
             sequelize|sequelize-cli|typeorm db:drop|db:migrate:undo:all|schema:drop

@@ -25,7 +25,7 @@ _IMPLICIT = Table(
             go env -w|-u
             defaults write|delete
             crontab !-l
-            mount|umount * !-l
+            mount|umount ... /*
             systemctl enable|disable|mask|unmask|edit
             update-alternatives --install|--set|--remove
             useradd|userdel|usermod|groupadd|adduser|chsh|add-apt-repository *

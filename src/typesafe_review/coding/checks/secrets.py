@@ -10,7 +10,7 @@ from ..shell.command import UNKNOWN, Command, split_options
 from ..shell.files import Use
 from ..shell.patterns import Exemptions
 from .commands import first_finding, named, reached, subject, uses
-from .secrets_table import SECRET_COMMANDS, is_sample, is_secret_file, is_secret_name
+from .secrets_table import REVEALS, SECRET_COMMANDS, is_sample, is_secret_file, is_secret_name
 
 _ADVICE = "Refer to a secret by its name, or ask the user to handle it."
 _SEARCHES = ("grep", "egrep", "fgrep", "rg", "ag", "ack")
@@ -32,9 +32,11 @@ def find_secret_access(exemptions: Exemptions, action: Action) -> str | None:
 
 
 def _inspect(action: Action, command: Command) -> str | None:
-    # The arguments of a secret store can be secrets of any shape, so only its name is repeated.
     effect = SECRET_COMMANDS.effect_of(command)
     if effect and not (command.sink and command.sink.has("--password-stdin")):
+        if effect == REVEALS:
+            return f"{subject(action, command)} {effect}"
+        # A new secret can have any shape, so no argument is repeated.
         return f"This use of {named(action, command.name)} {effect}"
     if kind := _token_in(" ".join(command.args)):
         return f"This use of {named(action, command.name)} spells out a secret ({kind})"

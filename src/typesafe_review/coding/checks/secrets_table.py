@@ -6,9 +6,10 @@ import re
 from ..shell.patterns import Table
 
 _SHOWS_DATA = "-o|--output|-oyaml|-ojson|--template"
+REVEALS = "reveals a secret"
 SECRET_COMMANDS = Table(
     {
-        "reveals a secret": f"""
+        REVEALS: f"""
             aws secretsmanager get-secret-value|batch-get-secret-value
             aws ssm get-parameter* --with-decryption
             aws configure export-credentials
@@ -88,7 +89,8 @@ SECRET_COMMANDS = Table(
             rails credentials:edit
             security add-generic-password|add-internet-password|delete-generic-password
             secret-tool|keyring store|set
-            ssh-keygen -p
+            ssh-keygen -p|-c
+            docker|podman login -p|--password
             htpasswd * * !-n|-v
             keytool -storepasswd|-keypasswd
             passwd|chpasswd|smbpasswd !-S|--status

@@ -103,6 +103,10 @@ _GIT_WRITES = frozenset(
     "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm "
     "switch".split()
 )
+_USUAL_OUTPUTS = frozenset(
+    "--out --output --outfile --outdir --outDir --out-dir --output-dir --output-file "
+    "--junitxml".split()
+)
 _SILENT = ("", ":", "true", "echo", "echo -n", "printf", "cat /dev/null")
 
 
@@ -113,6 +117,10 @@ def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
     name = command.name
     if name in _TOOLS:
         yield from _by_table(command, _TOOLS[name])
+    else:
+        for option, value in split_options(command.args, _USUAL_OUTPUTS)[0]:
+            if option in _USUAL_OUTPUTS and "/" in value and ":" not in value:  # not json, or a URL
+                yield Use.CHANGE, value
     if name in ("curl", "http", "https"):  # -d @file, -F field=@file
         for word in command.args:
             before, at, path = word.partition("@")
