@@ -84,7 +84,7 @@ class _Scanner:
         self._buffer = ""
         self._at = 0
         self._line = 1
-        self._indent = 0
+        self._column = 0
 
     def rows(self) -> Iterator[tuple[int, str, str | None]]:
         in_array = seen_row = broken = False
@@ -99,25 +99,22 @@ class _Scanner:
             elif seen_row and not in_array and (end := self._end_of_json_line()):
                 yield line, self._take(end), None
             else:
-                seen_row = True
+                seen_row |= character in "{["
                 try:
                     length = self._decode(0)[1]
                     yield line, self._take(self._at + length), None
                 except _Broken as error:
                     broken = True
-                    yield line, "", str(error)
-                    self._skip_row()
+                    self._skip_row(in_array)
+                    lost = " Nothing after it was read." if in_array and not self._next() else ""
+                    yield line, "", f"{error}{lost}"
         if in_array and not broken:
             yield self._line, "", "The file ends before its array does."
 
     def _next(self) -> str:
         """Move to the next character that is not a separator. Empty at the end of the file."""
         while True:
-            gap = self._take(_skip_gap(self._buffer, self._at))
-            if "\n" in gap:
-                self._indent = len(gap) - gap.rindex("\n") - 1
-            elif self._at == len(gap):
-                self._indent = len(gap)
+            self._take(_skip_gap(self._buffer, self._at))
             if self._at < len(self._buffer):
                 return self._buffer[self._at]
             if not self._append(self._stream.readline(_CHUNK)):
@@ -144,10 +141,10 @@ class _Scanner:
                 start = _skip_gap(self._buffer, self._at + offset)
                 value, end = _DECODER.raw_decode(self._buffer, start)
             except json.JSONDecodeError as error:
+                first_line = self._line - self._buffer.count("\n", 0, self._at)
                 # No token spans lines, so more text cannot mend a fault on a finished line.
                 if self._buffer.find("\n", error.pos) < 0 and self._read_more():
                     continue
-                first_line = self._line - error.doc.count("\n", 0, self._at)
                 raise _Broken(_json_problem(error, first_line)) from None
             except (ValueError, RecursionError) as error:
                 raise _Broken(_json_problem(error, self._line)) from None
@@ -160,22 +157,24 @@ class _Scanner:
         wanted = min(max(held, _CHUNK), MAX_ROW_CHARACTERS + 1 - held)
         return self._append(self._stream.read(wanted))
 
-    def _skip_row(self) -> None:
-        """Move past a broken row: its line, the lines indented under it and its closing bracket."""
-        indent = self._indent
+    def _skip_row(self, in_array: bool) -> None:
+        """Move past a broken row: its line, the lines indented under it and its closing brace."""
+        column = self._column
         while True:
             while (end := self._buffer.find("\n", self._at)) < 0:
                 self._at = len(self._buffer)
                 if not self._append(self._stream.readline(_CHUNK)):
                     return
             self._take(end)
-            character = self._next()
-            if character != "}" and self._indent <= indent and character != '"':
+            inside = self._next() == "}" or self._column > column
+            if not inside or (not (in_array and column) and self._end_of_json_line()):
                 return
 
     def _take(self, end: int) -> str:
         text, self._at = self._buffer[self._at : end], end
-        self._line += text.count("\n")
+        breaks = text.count("\n")
+        self._line += breaks
+        self._column = len(text) - text.rindex("\n") - 1 if breaks else self._column + len(text)
         return text
 
     def _append(self, more: str) -> bool:

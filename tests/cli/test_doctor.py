@@ -1,0 +1,73 @@
+import pytest
+
+from typesafe_review import Reason
+from typesafe_review.cli.advice import ADVICE
+from typesafe_review.cli.doctor import main
+
+KEY = "key-tulip4471x"
+
+
+@pytest.fixture
+def doctor(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setenv("TYPESAFE_BASE_URL", server.url)
+    monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+
+    def doctor(*arguments):
+        code, output = main(list(arguments)), "".join(capsys.readouterr())
+        assert "tulip" not in output
+        return code, output
+
+    return doctor
+
+
+def test_a_working_judge_gets_one_probe(doctor, server):
+    code, output = doctor()
+    assert (code, len(server.requests)) == (0, 1)
+    assert f"jev-1.13.0 at {server.url}" in output
+    assert "from TYPESAFE_API_KEY" in output
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("auth", Reason.AUTH),
+        ("firewall", Reason.FIREWALL),
+        ("html", Reason.MALFORMED_RESPONSE),
+        ("reset", Reason.NETWORK),
+        ("drip", Reason.TIMEOUT),
+    ],
+)
+def test_a_failure_is_explained(doctor, server, fault, reason):
+    server.fault = fault
+    code, output = doctor("--timeout", "1")
+    assert code == 3
+    assert ADVICE[reason] in output
+
+
+def test_a_judge_too_slow_for_live_reviews(doctor, server, tmp_path):
+    (tmp_path / "typesafe-review.toml").write_text("timeout = 0.01")
+    server.delay = 0.05
+    assert "waits only 0.01 s" in doctor()[1]
+
+
+def test_no_judge(doctor, monkeypatch):
+    monkeypatch.delenv("TYPESAFE_API_KEY")
+    monkeypatch.delenv("TYPESAFE_BASE_URL")
+    code, output = doctor()
+    assert code == 3
+    assert ADVICE[Reason.NO_JUDGE] in output
+
+
+def test_an_unusable_key_is_not_shown(doctor, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", f"Bearer {KEY}")
+    code, output = doctor()
+    assert code == 2
+    assert "no space" in output
+
+
+def test_every_reason_has_advice(doctor, server):
+    _, output = doctor("--reasons")
+    assert {line.split()[0] for line in output.splitlines()} == set(Reason)
+    assert not server.requests
