@@ -1,6 +1,7 @@
 """Masks the secrets in a text or a JSON value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from .secrets import Span, find_secrets, is_placeholder, secret_kind
@@ -19,34 +20,36 @@ def mask(value: Any) -> Any:
     marker tells nothing about a weak password.
     """
     texts: list[str] = []
-    fields: dict[str, list[object]] = {}
-    _collect(value, texts, fields)
-    joined = "\0".join([*texts, *fields])
+    objects: list[Mapping[Any, Any]] = []
+    _collect([value], texts, objects)
+    names = set().union(*objects)
+    joined = "\0".join([*texts, *map(str, names)])
     spans = find_secrets(joined)
     labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
-    for name, values in fields.items():
-        if kind := _kind_of_field(name):
-            labelled |= {str(item): kind for item in values if _is_literal(item)}
+    if any(map(_kind_of_field, names)):
+        labelled |= {
+            str(item): kind
+            for fields in objects
+            for name, item in fields.items()
+            if (kind := _kind_of_field(name)) and _is_literal(item)
+        }
     return _Masks(labelled).apply(value) if spans or labelled else value
 
 
-def _collect(value: Any, texts: list[str], fields: dict[str, list[object]]) -> None:
-    if isinstance(value, str):
-        texts.append(value)
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            _collect(item, texts, fields)
-    elif isinstance(value, (dict, Mapping)):
-        for key, item in value.items():
-            fields.setdefault(str(key), []).append(item)
-            if type(item) is str:
-                texts.append(item)
-            else:
-                _collect(item, texts, fields)
+def _collect(values: Iterable[Any], texts: list[str], objects: list[Mapping[Any, Any]]) -> None:
+    for value in values:
+        if isinstance(value, str):
+            texts.append(value)
+        elif isinstance(value, (list, tuple)):
+            _collect(value, texts, objects)
+        elif isinstance(value, (dict, Mapping)):
+            objects.append(value)
+            _collect(value.values(), texts, objects)
 
 
-def _kind_of_field(name: str) -> str | None:
-    return "auth_header" if name.lower() in _HEADERS else secret_kind(name)
+@lru_cache(maxsize=512)
+def _kind_of_field(name: object) -> str | None:
+    return "auth_header" if str(name).lower() in _HEADERS else secret_kind(str(name))
 
 
 def _is_literal(value: object) -> bool:
@@ -65,10 +68,10 @@ class _Masks:
         if isinstance(value, (list, tuple)):
             return [self.apply(item) for item in value]
         if isinstance(value, Mapping):
-            return {self.apply(key): self._field(str(key), item) for key, item in value.items()}
+            return {self.apply(key): self._field(key, item) for key, item in value.items()}
         return value
 
-    def _field(self, name: str, value: Any) -> Any:
+    def _field(self, name: object, value: Any) -> Any:
         kind = _kind_of_field(name)
         return self._marker(str(value), kind) if kind and _is_literal(value) else self.apply(value)
 

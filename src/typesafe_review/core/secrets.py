@@ -40,7 +40,8 @@ _SOURCES = {
     + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items())
     + ")",
     "name": rf"(?i){_NAME}\Z",
-    "assigned": rf"(?:{_LINK}|(?P<spoken> is:? | to | )(?!-)){_VALUE}",
+    "assigned": r"(?P<name>(?i:word|wd|phrase|code|s|_key_base)?)"
+    rf"(?:{_LINK}|(?P<spoken> is:? | to | )(?!-)){_VALUE}",
     "placeholder": r"(?i)\$[{(]?[a-z_]+\d?(?:[})].*)?|\$\{.*|\{\{.*|\{\w*\}|%\(?\w*[%)]?s?|<.*"
     r"|\[masked.*|[\[{(]|[\W_x]*|.{0,8}(?:xxxx|\*\*\*|\.\.\.).*|(?:your|my|insert|replace)[\W_]\D*"
     r"|\W*(?:null|none|nil|true|false|yes|no|required|redacted|undefined|placeholder|todo|changeme"
@@ -68,14 +69,15 @@ _ANCHORS = {
     b"cookie": "cookie",
     b"://": "url_password",
     b"hooks.slack": "webhook",
-    b" -u": "login",
-    b" --user": "login",
 }
-_PASSWORD_FLAG_COMMANDS = (b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli")
+_COMMAND_ANCHORS = {
+    **_ANCHORS,
+    **dict.fromkeys((b" -u", b" --user"), "login"),
+    **dict.fromkeys((b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli"), "password"),
+}
 _NAME_WORDS = (b"pass", b"pwd", b"secret", b"credential", b"token", b"key", b"_auth")
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_.-").encode()
 _RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
-_LETTERS = re.compile(r"[A-Za-z]{0,8}(?:(?i:_key_base))?")
 
 
 class Span(NamedTuple):
@@ -107,10 +109,7 @@ def find_secrets(text: str) -> list[Span]:
     """The secrets in `text`, in no order. They may overlap."""
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
     spans = [*_shaped(text, lowered.translate(_RUNS) + b" "), *_named(text, lowered)]
-    anchors = _ANCHORS
-    if b" -" in lowered:
-        anchors = anchors | dict.fromkeys(_PASSWORD_FLAG_COMMANDS, "password")
-    for anchor, kind in anchors.items():
+    for anchor, kind in (_COMMAND_ANCHORS if b" -" in lowered else _ANCHORS).items():
         at = lowered.find(anchor)
         while at >= 0:
             found = _pattern(kind).match(text, at)
@@ -135,16 +134,16 @@ def _named(text: str, lowered: bytes) -> Iterator[Span]:
     for word in _NAME_WORDS:
         end = 0
         while (at := lowered.find(word, end)) >= 0:
-            rest = _LETTERS.match(text, at + len(word))
-            end = rest.end() if rest else at + len(word)
-            name = text[max(0, end - 40) : end]
-            kind = secret_kind(name)
-            is_marker = "[masked " in name[-24:] and text.startswith(" #", end)
-            found = None if is_marker or not kind else _pattern("assigned").match(text, end)
-            if kind and found:
-                end = found.end() if found["link"] else end
-                if span := _assigned_secret(found, name, kind):
+            end = at + len(word)
+            if found := _pattern("assigned").match(text, end):
+                name = text[max(0, at - 32) : found.end("name")]
+                is_marker = "[masked " in name[-24:] and text.startswith(" #", found.end("name"))
+                kind = None if is_marker else secret_kind(name)
+                if kind and (span := _assigned_secret(found, name, kind)):
+                    end = span.end
                     yield span
+                elif found.end() - end > 1000:  # a long value is read once, not once a word
+                    end = found.end()
 
 
 def _assigned_secret(found: re.Match[str], name: str, kind: str) -> Span | None:

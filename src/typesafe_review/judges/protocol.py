@@ -11,7 +11,9 @@ from ..core.reasons import Reason
 from .base import JudgeError
 from .endpoint import MAX_RESPONSE_BYTES, Response
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
+)
 _TOO_LONG = (b"max_tokens_exceeded", b"context_length_exceeded", b"exceed_context_size")
 _BY_STATUS = {
     401: Reason.AUTH,
