@@ -1,0 +1,34 @@
+"""The coding hooks as callbacks for the Claude Agent SDK."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from claude_agent_sdk import HookMatcher
+
+from .hosts import answer
+from .hosts.setup import EVENTS, HOST_TIMEOUT_SECONDS
+
+_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
+
+
+def review_hooks() -> dict[Any, list[HookMatcher]]:
+    """The `hooks` for `ClaudeAgentOptions`. They have the same settings as the command's."""
+    matchers = EVENTS["claude-code"]
+    callback: Any = review_hook
+    return {
+        event: [HookMatcher(matchers[event], [callback], HOST_TIMEOUT_SECONDS)] for event in _EVENTS
+    }
+
+
+async def review_hook(
+    input: Mapping[str, Any], tool_use_id: str | None, context: object
+) -> dict[str, Any]:
+    """One callback for every event. It never raises, and is never late: that would block a call."""
+    try:
+        async with asyncio.timeout(HOST_TIMEOUT_SECONDS - 2):
+            payload = {"tool_use_id": tool_use_id, **input}
+            return await asyncio.to_thread(answer, "claude-code", payload, time.monotonic())
+    except Exception:
+        return {}

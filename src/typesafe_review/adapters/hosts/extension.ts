@@ -1,0 +1,153 @@
+// The extension for Pi and omp. It passes events to `typesafe-review hook`, and acts on the reply.
+import { execFile } from "node:child_process";
+
+const COMMAND = ["typesafe-review", "hook", "pi"];
+const HOST = COMMAND[COMMAND.length - 1];
+const TIMEOUT_MS = 15_000;
+
+interface Reply {
+  decision?: "ask" | "deny" | "continue";
+  reason?: string;
+  note?: string;
+  steer?: string;
+  message?: string;
+}
+
+/** Run the hook. Any failure is no opinion. */
+function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
+  return new Promise((resolve) => {
+    const options = { timeout: TIMEOUT_MS, killSignal: "SIGKILL" as const, signal };
+    const child = execFile(COMMAND[0], COMMAND.slice(1), options, (error, stdout) => {
+      try {
+        resolve(error ? {} : JSON.parse(stdout));
+      } catch {
+        resolve({});
+      }
+    });
+    child.stdin?.on("error", () => {});
+    child.stdin?.end(JSON.stringify(payload));
+  });
+}
+
+function textOnly(content: any) {
+  return Array.isArray(content) ? content.filter((block) => block.type === "text") : content;
+}
+
+function brief(message: any) {
+  return { content: textOnly(message?.content), stopReason: message?.stopReason };
+}
+
+function custom(content: string) {
+  return { customType: "typesafe-review", content, display: true };
+}
+
+function aboutSession(ctx: any) {
+  const mode = ctx.sessionManager.getBranch().findLast((e: any) => e.type === "mode_change");
+  return {
+    host: HOST,
+    session: ctx.sessionManager.getSessionId(),
+    cwd: ctx.cwd,
+    hasUI: ctx.hasUI,
+    planning: mode?.mode === "plan",
+    subagent: ctx.agent?.kind === "sub" ? ctx.agent.id : "",
+    aborted: ctx.signal?.aborted,
+  };
+}
+
+export default function (pi: any) {
+  let lastMessage: object | undefined;
+
+  /** Pass on the `fields` of an event, if it has any, and `act` on the reply. */
+  function on(
+    type: string,
+    fields: (event: any, ctx: any) => object | undefined,
+    act: (reply: Reply, event: any, ctx: any) => unknown = () => undefined,
+  ) {
+    pi.on(type, async (event: any, ctx: any) => {
+      try {
+        const given = fields(event, ctx);
+        if (!given) return;
+        const signal = type === "session_shutdown" ? undefined : ctx.signal;
+        const reply = await hook({ type, ...aboutSession(ctx), ...given }, signal);
+        if (reply.message) ctx.hasUI ? ctx.ui.notify(reply.message, "warning") : console.error(reply.message);
+        if (reply.steer) pi.sendMessage(custom(reply.steer), { deliverAs: "steer" });
+        return await act(reply, event, ctx);
+      } catch {
+        return; // a throw in `tool_call` would block the tool
+      }
+    });
+  }
+
+  function atNextStep({ note }: Reply) {
+    if (note) pi.sendMessage(custom(note), { deliverAs: HOST === "omp" ? "aside" : "steer" });
+  }
+
+  on(
+    "before_agent_start",
+    ({ prompt }) => (prompt === undefined ? undefined : { prompt }),
+    ({ note }) => (note ? { message: custom(note) } : undefined),
+  );
+
+  on(
+    "tool_call",
+    ({ toolName, toolCallId, input }) =>
+      ["bash", "write", "edit", "apply_patch"].includes(toolName)
+        ? { toolName, toolCallId, input }
+        : undefined,
+    async ({ decision, reason }, _, ctx) => {
+      if (decision === "deny") return { block: true, reason };
+      if (decision === "ask" && !(await ctx.ui.confirm("Run this call?", reason).catch(() => false)))
+        return { block: true, reason: `The user declined this call. ${reason}` };
+    },
+  );
+
+  on(
+    "tool_result",
+    ({ toolName, toolCallId, input, content, isError, details }) => ({
+      toolName,
+      toolCallId,
+      input,
+      isError,
+      content: textOnly(content),
+      details: toolName === "ask" ? details : undefined,
+    }),
+    // Pi drops `structuredContent` unless it comes back with the new content.
+    ({ note }, { content, structuredContent }) =>
+      note ? { content: [...content, { type: "text", text: note }], structuredContent } : undefined,
+  );
+
+  on(
+    "message_end",
+    ({ message }) => {
+      if (message.role !== "assistant") return;
+      lastMessage = brief(message);
+      return textOnly(message.content).length ? { message: lastMessage } : undefined;
+    },
+    atNextStep,
+  );
+
+  on("turn_end", ({ message }) => ({ message: brief(message) }), atNextStep);
+
+  if (HOST === "omp") {
+    on(
+      "session_stop",
+      (event, ctx) => ({
+        message: lastMessage,
+        continued: event.stop_hook_active,
+        waiting: ctx.getAsyncJobSnapshot()?.running.length > 0,
+      }),
+      ({ decision, reason }) => (decision ? { continue: true, additionalContext: reason } : undefined),
+    );
+  } else {
+    on(
+      "agent_before_settle",
+      (event) => ({ message: lastMessage, waiting: event.continue }),
+      ({ decision, reason }, { entries }) =>
+        decision
+          ? { entries: [...entries, { type: "custom_message", ...custom(reason!) }], continue: true }
+          : undefined,
+    );
+  }
+
+  on("session_shutdown", ({ reason }) => (reason === "reload" ? undefined : {}));
+}
