@@ -1,0 +1,60 @@
+"""Gathers the cases of a pytest run, for `--review-json` and for the dashboard."""
+
+import json
+import time
+from typing import Any
+
+import pytest
+
+from .pytest_plugin import CASE
+
+
+class Run:
+    """Lives in the main process, where xdist's workers report to."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._cases: dict[str, dict[str, Any]] = {}
+        self._started = time.time()
+        self._note: str | None = None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if case := getattr(report, CASE, None):
+            self._cases[report.nodeid] = case
+        elif report.failed:  # a worker died
+            self._note_broken(report)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._note_broken(report)
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        cases = list(self._cases.values())
+        if path := self._config.getoption("review_json"):
+            from .results import run_to_dict
+            from .scenarios import write_whole
+
+            document = json.dumps(run_to_dict(cases), indent=1)
+            write_whole(self._config.invocation_params.dir / path, document + "\n")
+        if ours := [case for case in cases if case["reviewed"]]:
+            from .dashboard import official_plugin, send
+
+            if official_plugin(self._config) is None:
+                status = {2: "cancelled", 3: "failed"}.get(exitstatus, "completed")
+                self._note = send(ours, self._started, status, pytest.__version__)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._note:
+            terminalreporter.write_line(self._note)
+
+    def _note_broken(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if self._config.getoption("review_json"):
+            from ..core.redaction import mask
+            from .results import CaseResult
+
+            result = CaseResult(
+                name=report.nodeid,
+                status="errored" if report.failed else "skipped",
+                message=mask(report.longreprtext),
+            )
+            self._cases[report.nodeid] = result.to_dict() | {"reviewed": False}
