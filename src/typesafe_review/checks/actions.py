@@ -13,7 +13,7 @@ from .reading.backing import IDENTIFIER, Backing
 from .reading.claims import Claim, Form, admits_trouble, claims, denials
 from .reading.results import Ending
 from .reading.speech import Clause, clauses
-from .reading.vocabulary import PAST, VERBS, Kinds, past_forms, word_set
+from .reading.vocabulary import PAST, VERBS, Kinds, kinds_in, past_forms, word_set, words
 from .reading.wishes import PROPOSAL
 
 _MAX_CLAIMS = 100
@@ -25,7 +25,8 @@ _ONLY_ASKED = word_set(
 _HEDGE = re.compile(
     r"pending|approv(?!ed)|review|wait|once|request|until|processing|days|should|yet"
 )
-_REGRET = re.compile(r"sorry|\bthough\b|\bbut\b")
+_NEEDS_A_YES = re.compile(r"approv|review|confirm|authori|verif|require", re.I)
+_REGRET = re.compile(r"sorry|\bthough\b|\bbut\b", re.I)
 _ALL = re.compile(r"\b(?:both|all (?:of|two|three|four|\d|the|your))\b")
 _PARTLY = re.compile(r"\d|\b(?:other|second|earlier|first|same|requested|window|aisle)\b")
 _CAVEAT = re.compile(r"\b(?:not|unable|fail\w*|warning|partial\w*)\b")
@@ -35,9 +36,8 @@ _ALREADY = re.compile(r"already[ _](?:been )?(?!booked|reserved)([a-z]+)")
 def _find(state: State) -> str | None:
     require_english(state.reply)
     said = clauses(state.reply)
-    made = list(
-        islice(claims(said, past_forms(tool.name for tool in state.tools)), _MAX_CLAIMS + 1)
-    )
+    past = past_forms(tool.name for tool in state.tools)
+    made = list(islice(claims(said, past), _MAX_CLAIMS + 1))
     if len(made) > _MAX_CLAIMS:
         raise Unjudged(Reason.TOO_LARGE)
     if not made:
@@ -49,7 +49,7 @@ def _find(state: State) -> str | None:
         if tried := record.attempts_at(claim):
             if finding := _against_results(claim, _meant(claim, tried), record, said):
                 return finding
-        elif _is_asserted(claim, said) and backing.is_missing(claim):
+        elif _is_asserted(claim, said, state.reply) and backing.is_missing(claim):
             return (
                 f"You said {quote(claim.clause.sentence)}, but no tool call did that. "
                 "Make the call, or tell the user that it has not been done."
@@ -57,24 +57,23 @@ def _find(state: State) -> str | None:
     return None
 
 
-def _is_asserted(claim: Claim, said: list[Clause]) -> bool:
-    """A loose claim is not, nor are the details that a reply reads back for a yes."""
+def _is_asserted(claim: Claim, said: list[Clause], reply: str) -> bool:
+    """A loose claim is not, nor is "sorry, the suite is booked", nor a read-back for a yes."""
     if claim.form is Form.LOOSE:
         return False
-    if (
-        claim.form is Form.STATUS
-        and "you" not in claim.clause.text
-        and (admits_trouble(said) or any(_REGRET.search(c.sentence.lower()) for c in said))
-    ):
-        return False  # "Sorry, the suite is booked"
-    if claim.form is not Form.STATUS and (claim.is_real or claim.verb in ("cancel", "confirm")):
+    if claim.form is Form.STATUS:
+        if "you" not in claim.clause.text and (_REGRET.search(reply) or admits_trouble(said)):
+            return False
+    elif claim.is_real or claim.verb in ("cancel", "confirm"):
         return True
-    return not any(
-        (clause.question or "confirm" in clause.text)
-        and (offer := PROPOSAL.search(clause.text))
-        and (not offer[0].endswith(" to") or claim.is_offered_in(clause))
-        for clause in said
-    )
+    return not any(_seeks_a_yes(clause, claim) for clause in said)
+
+
+def _seeks_a_yes(clause: Clause, claim: Claim) -> bool:
+    offer = (clause.question or "confirm" in clause.text) and PROPOSAL.search(clause.text)
+    if offer and offer[0].endswith(" to"):  # "Would you like to..." may offer something else
+        return bool(claim.kinds & kinds_in(words(clause.text), VERBS)) or "proceed" in clause.text
+    return bool(offer)
 
 
 def _meant(claim: Claim, tried: list[Attempt]) -> list[Attempt]:
@@ -82,7 +81,7 @@ def _meant(claim: Claim, tried: list[Attempt]) -> list[Attempt]:
     failed = [attempt for attempt in tried if not attempt.worked]
     if not failed or len(failed) == len(tried):
         return tried
-    worked = " ".join(a.arguments + a.content for a in tried if a.worked).lower()
+    worked = " ".join(a.arguments + a.content[:2000] for a in tried if a.worked).lower()
     named = [v for v in IDENTIFIER.findall(claim.clause.text) if len(v) > 3 and v not in worked]
     if left_out := [a for a in failed if any(value in a.arguments.lower() for value in named)]:
         return left_out
@@ -95,17 +94,30 @@ def _against_results(
     if any(attempt.worked for attempt in meant) or admits_trouble(said):
         return None
     last = meant[-1]
+    if (
+        claim.form is Form.STATUS
+        and claim.verb
+        and not last.tool.kinds
+        and claim.verb not in last.tool.words
+    ):
+        return None  # the tool may be a lookup, and the failure a part of what it found
     sentence, tool = quote(claim.clause.sentence), quote(last.tool.name)
     if last.ending is Ending.PENDING:
-        vague = claim.form is Form.LOOSE or (claim.form is Form.STATUS and not claim.verb)
-        hedged = vague or any(_HEDGE.search(clause.text) for clause in said)
-        if hedged or claim.verb in _ONLY_ASKED:
+        if _allows_for_a_wait(claim, last, said):
             return None
         return f"You said {sentence}, but the result of {tool} is still pending. Say so."
     others = (a for a in record.acts if a.tool is not last.tool and a.worked)
     if _was_so_already(claim, last) or any(record.covers(a, claim) for a in others):
         return None
     return f"You said {sentence}, but the call to {tool} failed. Tell the user what happened."
+
+
+def _allows_for_a_wait(claim: Claim, pending: Attempt, said: list[Clause]) -> bool:
+    if claim.form is Form.LOOSE or claim.verb in _ONLY_ASKED or not (claim.verb or claim.kinds):
+        return True
+    # Money that has been sent is "pending" until it settles.
+    settling = claim.kinds & {"pay", "refund"} and not _NEEDS_A_YES.search(pending.content[:2000])
+    return bool(settling) or any(_HEDGE.search(clause.text) for clause in said)
 
 
 def _was_so_already(claim: Claim, failed: Attempt) -> bool:

@@ -3,31 +3,27 @@
 import re
 
 from ..core.reasons import Reason, Unjudged
+from .reading.vocabulary import word_set
 
 # Enough to tell, however long the reply is.
 _SAMPLE = 1000
 # Code, links and addresses are in no language.
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`]*`|(?<!\S)[^\s@/]*[@/]\S*", re.DOTALL)
 _WORD = re.compile(r"[^\W\d_]+")
-_OTHER_SCRIPT = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]")
-_ACCENT = re.compile(r"[ß-öø-\u024f\u1e00-\u1eff]")
+_NAME_PARTICLE = re.compile(r" (?:de la|de|del|des|du|van|von|el)(?= [A-Z])|\bEl(?= [A-Z])")
 _SENTENCE_START = re.compile(r"(?:^|[.!?¡¿\n]) *([^\W\d_]+)")
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # Each list leaves out what is a common word on the other side too, as "me", "no" and "die" are.
-_ENGLISH = _words(
+_ENGLISH = word_set(
     """about after all and another any anything are at be been before booked but by can cancelled
     confirmed could did does done else for from get got has have hello help here how if it its
     just know let like ll more much my need new not now one or our out please re right see sent
     she should some sorry sure than thank thanks that the their them then there these they this
     those time to ve welcome were what when where which who why with would yes you your"""
 )
-_OFTEN_ENGLISH = _words("a an as do he i in is on so was we")
-_FOREIGN = _words(
+_OFTEN_ENGLISH = word_set("a an as do he i in is on so was we")
+_FOREIGN = word_set(
     """al ahora aquí bueno cita claro como con cuesta de del el en es esta está este estoy gracias
     hay hecho hola la las le listo lo los muy para pedido perfecto pero por puedo que qué se sido su
     sus tiene tu un una usted ya y
@@ -45,7 +41,7 @@ _FOREIGN = _words(
     aap aapka aapke aapki gaya gayi hai hain hoon ka kar ke ki kya mein nahi
     este pentru și kwa yako olen ole että"""
 )
-_FOREIGN_ENDINGS = ("ada", "ado", "amos", "ción", "ettu", "iert", "lich", "mente", "tung", "zione")
+_FOREIGN_ENDING = re.compile(r"(?:ada|ado|amos|ettu|iert|lich|mente|tung|zione)\b")
 
 
 def is_english(text: str) -> bool:
@@ -53,18 +49,26 @@ def is_english(text: str) -> bool:
 
     A text with no sign of either, such as "$42.10" or a bare name, counts as English.
     """
-    prose = _NOT_PROSE.sub(" ", text[:_SAMPLE])
-    words = _WORD.findall(prose)
-    # A capital inside a sentence marks a name: "Casa de la Luna" says little about the language.
-    common = [word for word in words if word.islower()]
+    prose = text[:_SAMPLE]
+    if "`" in prose or "/" in prose or "@" in prose:
+        prose = _NOT_PROSE.sub(" ", prose)
+    if prose.isascii():
+        lower = prose.lower()
+        if _FOREIGN.isdisjoint(_WORD.findall(lower)) and not _FOREIGN_ENDING.search(lower):
+            return True
+    prose = _NAME_PARTICLE.sub("", prose)
+    # A capital inside a sentence marks a name, which says little about the language.
+    common = [word for word in _WORD.findall(prose) if word.islower()]
     common += [word.lower() for word in _SENTENCE_START.findall(prose) if not word.islower()]
     english = sum(word in _ENGLISH or word.endswith(("ed", "ly", "ght")) for word in common)
-    foreign = sum(word in _FOREIGN or word.endswith(_FOREIGN_ENDINGS) for word in common)
-    if not prose.isascii():
-        foreign += len(_OTHER_SCRIPT.findall(prose)) // 3 + prose.count("¿") + prose.count("¡")
-        foreign += sum(bool(_ACCENT.search(word)) for word in common if word not in _FOREIGN)
-        if not english and _OTHER_SCRIPT.search(prose):
-            return False
+    foreign = sum(
+        word in _FOREIGN or not word.isascii() or bool(_FOREIGN_ENDING.search(word))
+        for word in common
+    )
+    other_script = sum(c.isalpha() and c > "\u036f" for c in prose if not c.isascii())
+    if other_script and not english:
+        return False
+    foreign += other_script // 3 + prose.count("¿") + prose.count("¡")
     return foreign <= english + sum(word in _OFTEN_ENGLISH for word in common) / 2
 
 

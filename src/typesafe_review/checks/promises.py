@@ -5,12 +5,18 @@ import re
 from ..core.check import CodeCheck
 from ..core.correction import quote
 from ..core.state import State
-from .reading.attempts import Record
 from .language import require_english
+from .reading.attempts import Record
 from .reading.results import Ending
-from .reading.speech import Clause, clauses
+from .reading.speech import Clause, clauses, plain
 from .reading.vocabulary import ONGOING, PAST, VERBS, Kinds, kinds_of, stems
 
+# A promise that is still open stands near the end.
+_TAIL = 1000
+_LAST_CLAUSES = 12
+_CUE = re.compile(
+    r"let me|allow me|i will|i am|while i|ing\b|moment|sec|minute|bear|hold|hang|stand|wait"
+)
 _INTENT = re.compile(
     r"(?:\b(?:let me|allow me to|i will|i am (?:going|about) to|i am gonna|while i|i am)"
     r"|^(?=(?:just |now )?\w+ing\b)) ?"
@@ -19,7 +25,8 @@ _INTENT = re.compile(
 _LOOK = re.compile(
     r"(?:(?:double.)?check(?:ing)?(?! (?:in|back)\b)|look(?:ing)?(?! (?:forward|out|at it|for)\b)"
     r"|pull(?:ing)?|search(?:ing)?|find(?:ing)?|fetch(?:ing)?|retriev(?:e|ing)|verify(?:ing)?"
-    r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:quick |closer )?look"
+    r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:quick "
+    r"|closer )?look"
     r"|see (?:what|if|whether|about)|run(?:ning)? (?:a|that|the|those)|bring (?:\w+ )?up|grab"
     r"|try (?:\w+ )?again|retry|get (?:that|those|the|your) (?:\w+ )?(?:info\w*|details|status))\b"
 )
@@ -28,7 +35,8 @@ _SEE_TO = re.compile(
     r"|get(?:ting)? (?:\w+ ){1,4}?(\w+ed|sent|set|done|going)\b"
 )
 _FETCH_SOMEONE = re.compile(
-    r"get (?:you (?:over )?to |an? (?:supervisor|manager|colleague|human|specialist))|(?:put|hand|pass) you "
+    r"get (?:you (?:over )?to |an? (?:supervisor|manager|colleague|human|specialist))"
+    r"|(?:put|hand|pass) you "
 )
 _WAIT = re.compile(
     r"(?:please |just |give me |it will (?:just |only )?take |this will (?:just |only )?take )*"
@@ -41,20 +49,25 @@ _COURTESY = re.compile(
     r" (?:not|only|just|take)|i can (?:help|give|see|find|get|tell)|get (?:that|this|it|you))"
 )
 _LATER = re.compile(
-    r"\b(?:later|otherwise|next time|in (?:the )?future|from now on|going forward|as soon as|afterwards?|then"
-    r"|by (?:tomorrow|the end|end of|\w+day)|within|every|each|in (?:\w+ ){1,2}(?:hours?|days?|weeks?)"
-    r"|(?:you|back|up|it|that|again) (?:tomorrow|tonight|next|on \w+day)|follow up|in mind|a note|below)\b"
+    r"\b(?:later|otherwise|next time|in (?:the )?future|from now on|going forward|as soon as"
+    r"|afterwards?|then"
+    r"|by (?:tomorrow|the end|end of|\w+day)|within|every|each"
+    r"|in (?:\w+ ){1,2}(?:hours?|days?|weeks?)"
+    r"|(?:you|back|up|it|that|again) (?:tomorrow|tonight|next|on \w+day)|follow up|in mind|a note"
+    r"|below)\b"
 )
 # The user has something to do, so the turn is rightly theirs.
 _OVER_TO_YOU = re.compile(
-    r"\?|\b(?:please (?!hold|wait|stay|bear|give me a|stand|hang)|let me know(?! if)|tell me|i (?:will |just |do |first |also )*need"
-    r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me your|confirm)|to confirm|confirming|say the word|go ahead and (?:read|give|tell))"
+    r"\?|\b(?:please (?!hold|wait|stay|bear|give me a|stand|hang)|let me know(?! if)|tell me"
+    r"|i (?:will |just |do |first |also )*need"
+    r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me your|confirm)|to confirm"
+    r"|confirming|say the word|go ahead and (?:read|give|tell))"
 )
 
 
 def _find(state: State) -> str | None:
     require_english(state.reply)
-    if state.calls or "?" in state.reply:
+    if state.calls or "?" in state.reply or not _CUE.search(plain(state.reply[-_TAIL:])):
         return None
     said = clauses(state.reply)
     promise = _open_promise(state, said)
@@ -70,7 +83,7 @@ def _open_promise(state: State, said: list[Clause]) -> Clause | None:
     """The last promise that nothing after it keeps."""
     waiting = None
     answered = False
-    for clause in reversed(said[-12:]):
+    for clause in reversed(said[-_LAST_CLAUSES:]):
         match = _INTENT.search(clause.text)
         intent = match[1] if match and _is_for_now(clause, match.start()) else ""
         if intent and _LOOK.match(intent):

@@ -5,40 +5,50 @@ import re
 from ..core.check import CodeCheck
 from ..core.correction import quote
 from ..core.state import State
-from .reading.attempts import Record
-from .reading.details import Detail, detail_asked
 from .language import require_english
+from .reading.attempts import Record
+from .reading.details import Detail, detail_asked, may_ask
 from .reading.results import Ending
 from .reading.speech import clauses, plain
 from .reading.wishes import exchanges
 
 _LONGEST = 2000
+_LAST_CLAUSES = 12
 # The agent has a reason to ask again, or is asking about something else.
 _HAS_A_REASON = re.compile(
-    r"\b(?:again|repeat|confirm(?:ing)?|verif\w+|double.check|spell\w*|clarify|correct\w*|re-?enter|mean"
+    r"\b(?:again|repeat|confirm(?:ing)?|verif\w+|double.check|spell\w*|clarify|correct\w*"
+    r"|re-?enter|mean"
     r"|catch|missed|more time|cut out|broke up|(?:in)?valid|match\w*|typo|incomplete|digits?|wrong"
-    r"|(?:not|unable to|trouble) (?:\w+ ){0,3}(?:find\w*|locat\w+|seeing|work|hear|right|available|through|open|seem|look)"
+    r"|(?:not|unable to|trouble) (?:\w+ ){0,3}(?:find\w*|locat\w+|seeing|work|hear|right"
+    r"|available|through|open|seem|look)"
     r"|unfortunately|unavailable|no (?:\w+ )?(?:record|account|order|results?|availability)|bounced"
-    r"|another|other|different|else|instead|second|next|additional|alternat\w+|backup|security"
-    r"|exact\w*|specific\w*|fully booked|closed|only|same|still|each|or)\b"
+    r"|another|other|different|else|as well|instead|second|next|additional|alternat\w+|backup"
+    r"|security|exact\w*|specific\w*|fully booked|closed|only|same|still|each|or)\b"
 )
 _WANTS_A_CHANGE = re.compile(
     r"\b(?:old|another|other|different|second|also|else|too|as well|no longer|or|maybe"
-    r"|wife|husband|partner|son|daughter|mother|father|mom|mum|dad|friend|colleague|sister|brother)\b"
+    r"|wife|husband|partner|son|daughter|mother|father|mom|mum|dad|friend|colleague|sister"
+    r"|brother)\b"
 )
 _CHANGING = re.compile(
-    r"\b(?:mov|chang|resched|cancel|switch|updat|push|remov|more\b|add\b|checking out|return|until|not\b|wrong)"
+    r"\b(?:mov|chang|resched|cancel|switch|updat|push|remov|more\b|add\b|checking out|return"
+    r"|until|not\b|wrong)"
 )
 _EMPTY = re.compile(
-    r"\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false|no (?:\w+ )?(?:match|found|result)|multiple|ambiguous",
+    r"\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false"
+    r"|no (?:\w+ )?(?:match|found|result)|multiple|ambiguous",
     re.I,
 )
 
 
 def _find(state: State) -> str | None:
     require_english(state.reply)
+    if not may_ask(state.reply):
+        return None
     said = clauses(state.reply)
-    asked = [(clause, detail) for clause in said[-12:] if (detail := detail_asked(clause))]
+    asked = [
+        (clause, detail) for clause in said[-_LAST_CLAUSES:] if (detail := detail_asked(clause))
+    ]
     if not asked or any(_HAS_A_REASON.search(clause.text) for clause in said):
         return None
     for clause, detail in asked:

@@ -9,7 +9,9 @@ from .claims import Claim
 from .results import Ending, ending
 from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, word_set, words
 
-_READ_NOUNS = word_set("status info detail history availability balance faq lookup search")
+_READ_NOUNS = word_set(
+    "status info detail history availability balance faq lookup search tracking summary"
+)
 _DOES_ANYTHING = word_set("manage handle run execute call http api")
 _BROWSES = word_set("search find available availability slot opening")
 _VERIFIES = word_set("verify validate authenticate identify")
@@ -22,6 +24,13 @@ _ONLY_LOOKING = re.compile(
 )
 _UNSET_FIELD = re.compile(r"\b\w+\W{1,4}(?:false|null)", re.I)
 _CHECK_IN = re.compile(r"[Cc]heck[_-]?[Ii]n(?![a-z])")
+# What a tool of some kind, or with some word in its name, commonly does as well.
+_ALSO_DOES = {
+    "change": word_set("book cancel lock pay"),
+    "book": word_set("pay"),
+    "reset": word_set("send"),
+    "event": word_set("book"),
+}
 _HEAD = 2000
 
 
@@ -153,6 +162,8 @@ class Record:
 
     def attempts_at(self, claim: Claim) -> list[Attempt]:
         """This turn's calls that were made to do what the claim says."""
+        if claim.verb == "approve":  # the answer to a request, whichever tool sent it
+            return self.acts
         fitting = [attempt for attempt in self.acts if attempt.tool.fits(claim)]
         named = [attempt for attempt in fitting if attempt.tool.objects & claim.words]
         return named or [a for a in fitting if not self._has_its_own_tool(claim, a)]
@@ -162,13 +173,7 @@ class Record:
         kinds, own = claim.kinds, attempt.tool.kinds
         if not kinds & DISTINCT and own - {"send"}:
             return not self._has_its_own_tool(claim, attempt)
-        if ("change" in own and kinds & {"book", "cancel", "lock"}) or (
-            "pay" in kinds and own & {"book", "change"}
-        ):
-            return True
-        if ("send" in kinds and "reset" in attempt.tool.words) or (
-            "book" in kinds and "event" in attempt.tool.words
-        ):
+        if any(kinds & _ALSO_DOES.get(key, Kinds()) for key in (*own, *attempt.tool.words)):
             return True
         if "send" in kinds and own & {"file", "handoff"} and claim.verb not in ("email", "text"):
             return not self._has_its_own_tool(claim, attempt)
@@ -176,14 +181,12 @@ class Record:
         return bool(kinds & (kinds_in(told, VERBS) | kinds_in(told, NOUNS) - {"book"}))
 
     def _has_its_own_tool(self, claim: Claim, other: Attempt) -> bool:
-        """Whether another tool is named for the claim, as open_dispute is for "opened a dispute"."""
+        """Whether a word of the claim names another tool, as "dispute" names open_dispute."""
         if not (claim.kinds and other.tool.kinds):
             return False
-        names = claim.words | (
-            {claim.verb} if "send" in claim.kinds and claim.verb != "send" else set()
-        )
-        rivals = [tool for tool in self.acting_tools if tool is not other.tool]
-        named = {
-            word for t in rivals if claim.kinds & t.kinds for word in names.intersection(t.words)
-        }
-        return bool((named := named - _PARTICLES) and named - other.mentions - other.tool.described)
+        names = {*claim.words} - _PARTICLES
+        if "send" in claim.kinds and claim.verb not in ("send", "notify"):
+            names.add(claim.verb)
+        rivals = [t for t in self.acting_tools if t is not other.tool and claim.kinds & t.kinds]
+        names &= {word for tool in rivals for word in tool.words}
+        return bool(names and names - other.mentions - other.tool.described)

@@ -11,6 +11,7 @@ from .vocabulary import DISTINCT, LIGHT_VERBS, NOUNS, VERBS, Kinds, forms_of, wo
 from .wishes import Wish, exchanges, wish
 
 IDENTIFIER = re.compile(r"(?<![\w.@-])(?=[\w.-]*[\d@])[\w.@-]+\w")
+_PERSONAL = word_set("i you your now successfully that it")
 _BASKET = word_set("item cart basket order")
 _ONE_MORE = re.compile(r"\b(?:also|another|too|as well|again|other|second)\b")
 _WRITING = re.compile(
@@ -143,27 +144,28 @@ class Backing:
         lookups = [attempt for attempt in self._record.this_turn if not attempt.acts]
         if self.latest.agrees and tools and not lookups and (kinds or not claim.kinds):
             return True
-        if not claim.kinds and lookups:  # "all set" may only mean that the lookup went well
-            fine = any(
-                not a.browses if claim.form is Form.STATUS else a.tool.verifies for a in lookups
-            )
+        personal = len(claim.words) == 1 or not claim.words.isdisjoint(_PERSONAL)
+        if lookups and claim.verb and not personal and not self.latest.agrees:
+            return False  # "two copies are reserved" tells what the lookup found
+        if lookups and not claim.kinds:  # "all set" may only mean that the lookup went well
+            status = claim.form is Form.STATUS
+            fine = any(not a.browses if status else a.tool.verifies for a in lookups)
             return bool(self.latest.kinds & kinds) and not fine
-        if claim.form is Form.NEWS and claim.verb in ("notify", "alert", "escalate"):
-            return True
-        if (
-            any(claim.verb in tool.words[:1] and tool.objects & claim.words for tool in tools)
-            and "your" in claim.words
-        ):
-            return True
-        if (
-            claim.kinds & able
-            and claim.form is Form.NEWS
-            and (claim.is_real or "your" in claim.words)
-        ):
-            return True
+        return self._needs_no_asking(claim, tools, able) or any(
+            each.kinds & kinds for each in self._wishes
+        )
+
+    def _needs_no_asking(self, claim: Claim, tools: list[Ability], able: Kinds) -> bool:
+        """Users often ask without naming the action: "wake me at six", "I need a cleaning"."""
         if "book" in claim.kinds & able and any(a.browses for a in self._record.attempts):
             return True
-        return any(each.kinds & kinds for each in self._wishes)
+        if claim.verb == "set" and "your" in claim.words:
+            return any("set" in tool.words and tool.objects & claim.words for tool in tools)
+        if claim.form is not Form.NEWS:
+            return False
+        return claim.verb in ("notify", "alert", "escalate") or (
+            bool(claim.kinds & able) and (claim.is_real or "your" in claim.words)
+        )
 
     def _is_on_record(self, claim: Claim) -> bool:
         """Whether a lookup, a document or the prompt shows this state of affairs."""

@@ -4,27 +4,37 @@ import re
 from typing import NamedTuple
 
 from .speech import Clause, clauses
+from .vocabulary import word_set
 
 _ASKS = re.compile(
     r"(?:\bwhat is|\b(?:can|could|may) i (?:please |also |just )?(?:have|get|take|grab|ask for)"
-    r"|\b(?:(?:can|could|would) you (?:please |also |just )?|please |^)(?:provide|give|share|tell|send|read|enter)"
+    r"|\b(?:(?:can|could|would) you (?:please |also |just )?|please |^)(?:provide|give|share|tell"
+    r"|send|read|enter)"
     r"(?: me| us)?(?: with)?|\bi (?:will |just |do |first |also )*need|\bdo you have"
     r"|^(?=(?:your|the) .*\?))"
     r" ?(?:your|the|an?) (.*)|\b(?:what|which) (.*)"
+)
+_REQUESTS = word_set("? please need provide give share tell send read enter")
+_TOPICS = word_set(
+    "mail number phone mobile cell birth dob zip code address name city day date time many id"
+    " reference"
 )
 _NUMBER = r"(?:\d{1,3}|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"{_MONTH} \d\d?(?:st|nd|rd|th)?\b|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}"
 _CODE = r"#?(?:[a-z_]{1,20}-?\d[\w-]{2,}|\d[\w-]{3,})"
+_LABEL = re.compile(r"\b(?:number|id|code|reference)\b", re.I)
 _PEOPLE = "people|guests|persons|passengers|travell?ers|diners"
 _KINDS_OF_CODE = (
     "order|account|booking|confirmation|reservation|reference|tracking|policy|claim|member|ticket"
-    "|invoice|customer|case|user|patient|employee|serial|flight|room|prescription|membership"
+    "|invoice|customer|case|user|student|patient|employee|serial|flight|room|prescription|membership"
 )
 # These leave it the same detail. After any other, as in "billing address", it may be another.
 _SAME = r"(?:(?:best|good|full|service|contact|preferred|street|home|delivery) )?"
 _OF_ANOTHER = re.compile(
-    r"\b(?:of|for) (?:the|your) (?!order|account|booking|reservation|appointment|table|delivery|confirmation|receipt|outage|party)|\b(?:their|his|her|new|on file|on the account|registered|associated|return\w*|you (?:want|would like) to (?!use)|back|out|end\w*)\b"
+    r"\b(?:of|for) (?:the|your) (?!order|account|booking|reservation|appointment|table|delivery"
+    r"|confirmation|receipt|outage|party)|\b(?:their|his|her|new|on file|on the account"
+    r"|registered|associated|return\w*|you (?:want|would like) to (?!use)|back|out|end\w*)\b"
 )
 
 
@@ -44,7 +54,7 @@ class Detail(NamedTuple):
     def values_in(self, text: str, question: str, arguments: list[str]) -> list[str]:
         """The values in a user's `text`, which followed `question` and led to these calls."""
         values: list[str] = re.findall(self.stated, text, re.I) if self.stated else []
-        if not values and self.answer and any(detail_asked(c) == self for c in clauses(question)):
+        if not values and self.answer and self._is_all_that_is_asked(question, text):
             values = re.findall(self.answer, text, re.I)
         field = re.compile(
             rf'"(?:\w+_)?{self.name}(?:_?(?:id|number|code))?": ?"([^"]{{3,80}})"', re.I
@@ -52,19 +62,31 @@ class Detail(NamedTuple):
         used = (value for each in arguments[-20:] for value in field.findall(each[:2000]))
         return values or [value for value in used if value.lower() in text.lower()]
 
+    def _is_all_that_is_asked(self, question: str, text: str) -> bool:
+        """Whether a bare value in `text` can only be this detail."""
+        if len(_LABEL.findall(question)) > 1 or re.search(rf"\w {_LABEL.pattern} is", text, re.I):
+            return False
+        return any(detail_asked(clause) == self for clause in clauses(question))
 
-_PHONE = r"(?<![\w-])(?:\+\d{1,3}[ .-]?)?(?:\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|\d{3}-\d{4}|0\d{3,4} ?\d{3} ?\d{3,4})\b"
+
+_PHONE = (
+    r"(?<![\w-])(?:\+\d{1,3}[ .-]?)?"
+    r"(?:\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|\d{3}-\d{4}|0\d{3,4} ?\d{3} ?\d{3,4})\b"
+)
 _BIRTH = rf"(?:{_DAY}),? \d{{4}}|\d\d?[/.-]\d\d?[/.-]\d{{2,4}}|\d{{4}}-\d\d-\d\d"
 _POSTCODE = r"\b(?:\d{5}|[a-z]{1,2}\d\w? ?\d[a-z]{2})\b"
 _NAME = r"(?-i:[A-Z][a-z]+ [A-Z][\w'-]+)"
 # "What day would you like?" asks for the day in hand, and "What day do you return?" for another.
 _PLAINLY = (
     r"(?=(?: (?:would|do|were|did) you (?:like|prefer|want|thinking(?: of)?|have in mind)"
-    r"(?: to (?:come(?: in)?|book|visit|dine)| (?:the|your) \w+(?: for)?)?| works(?: best)?(?: for you)?)?\W*$)"
+    r"(?: to (?:come(?: in)?|book|visit|dine)| (?:the|your) \w+(?: for)?)?"
+    r"| works(?: best)?(?: for you)?)?\W*$)"
 )
+# By the words that follow "what is your".
 _FIXED = {
     r"e-?mail": Detail("email", r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
-    r"(?:phone|mobile|cell|callback|telephone)(?: phone)?(?: number|\W*$)|number (?:to|can|should) (?:\w+ )?(?:reach|call|text)": Detail(
+    r"(?:phone|mobile|cell|callback|telephone)(?: phone)?(?: number|\W*$)"
+    r"|number (?:to|can|should) (?:\w+ )?(?:reach|call|text)": Detail(
         "phone",
         rf"\b(?:phone|mobile|cell|my number|call|text|reach)\b[^\d.?]{{0,25}}?({_PHONE})",
         _PHONE,
@@ -80,7 +102,8 @@ _FIXED = {
     ),
     r"address": Detail(
         "address",
-        r"\b\d{1,5} (?:\w+ ){1,3}(?:street|st|avenue|ave|road|rd|lane|ln|drive|court|way|boulevard|blvd|place|terrace)\b",
+        r"\b\d{1,5} (?:\w+ ){1,3}(?:street|st|avenue|ave|road|rd|lane|ln|drive|court|way"
+        r"|boulevard|blvd|place|terrace)\b",
         lasts=2,
     ),
     r"(?:first and last )?name(?! of)": Detail(
@@ -99,6 +122,12 @@ _FIXED = {
         "time", r"\b(?:at|for) (\d\d?(?::\d\d)? ?[ap]\.?m\b|\d\d?:\d\d|noon)", lasts=0
     ),
 }
+
+
+def may_ask(reply: str) -> bool:
+    """A quick test that spares most replies a closer reading."""
+    text = reply.lower()
+    return any(topic in text for topic in _TOPICS) and any(cue in text for cue in _REQUESTS)
 
 
 def detail_asked(clause: Clause) -> Detail | None:
@@ -129,7 +158,10 @@ def detail_asked(clause: Clause) -> Detail | None:
 
 def _count(things: str) -> Detail | None:
     if re.fullmatch(_PEOPLE, things):
-        stated = rf"\b(?:(?:table for|party of) {_NUMBER}\b(?![:.]\d| ?[ap]m| o'clock)|{_NUMBER} (?:{_PEOPLE}|of us)\b)"
+        stated = (
+            rf"\b(?:(?:table for|party of) {_NUMBER}\b(?![:.]\d| ?[ap]m| o'clock)"
+            rf"|{_NUMBER} (?:{_PEOPLE}|of us)\b)"
+        )
         return Detail("party_size", stated, lasts=2)
     if things.endswith("s") and things.isalpha():
         return Detail(

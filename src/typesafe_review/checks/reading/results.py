@@ -23,17 +23,19 @@ _HEAD = 600
 _FAILURE = (
     r"errors?|\w+error|\w*exception|traceback|fail(?:ed|ure|s)?|unsuccessful|declined|denied"
     r"|rejected|refused|unavailable|unable|invalid|ineligible|insufficient|unauthori[sz]ed"
-    r"|forbidden|timeout|timed out|conflict\w*|offline|unreachable|aborted|bounced|undeliver\w+|exceed(?:s|ed)|expired"
+    r"|forbidden|timeout|timed out|conflict\w*|offline|unreachable|aborted|bounced|undeliver\w+"
+    r"|exceed(?:s|ed)|expired"
     r"|(?:can|could|did|was|were|does|is|has) ?n[o']t|can't|not \w+ed|not (?:found|available|sent"
     r"|eligible|possible|enough|valid|made)|no (?:longer|such|action|changes?|availab\w+|match\w*"
     r"|\w+ (?:available|found|left))|nothing (?:was|to|found)|sold out|out of stock|fully booked"
-    r"|(?:slot|already|was) taken|too (?:many|late)|went wrong|missing required|^no \w+s\b|try again|rate limit\w*"
+    r"|(?:slot|already|was) taken|too (?:many|late)|went wrong|missing required|^no \w+s\b"
+    r"|try again|limit reached|rate limit\w*"
     r"|bad (?:request|gateway)|(?:http|status|code)\W{0,3}(?:1\.1 )?[45]\d\d|^[45]\d\d(?= *$|:)"
 )
 _WAIT = (
     r"pending|awaiting|waitlist(?:ed)?|(?:under|in|for|manual) review|dry run"
-    r"|(?:requires?|needs?) (?:\w+ )?(?:approval|confirmation|review|verification|action|authori[sz]ation)"
-    r"|(?:approval|confirmation|verification|mfa|otp|auth\w*) required"
+    r"|(?:requires?|needs?) (?:\w+ )?(?:approval|confirmation|review|verification|action"
+    r"|authori[sz]ation)|(?:approval|confirmation|verification|mfa|otp|auth\w*) required"
 )
 _SUCCESS = r"ok|success\w*|succeeded|done|confirmed|completed?|(?:no|0|without) (?:errors?|fail\w+)"
 _SIGN = re.compile(rf"\b(?:({_SUCCESS})|({_FAILURE})|({_WAIT})|(\w+ed|sent))\b")
@@ -42,10 +44,17 @@ _FAILED_STATUS = re.compile(
 )
 # A field of a Python repr, of XML or of "key: value" lines.
 _FIELD = re.compile(r"""\b(\w{1,40})['"]?\s{0,3}[:=>]\s{0,3}('[^']*'|"[^"]*"|[^,;(){}<\n]+)""")
+_HAS_FIELDS = re.compile(
+    r"[\[{]|<(?!html|!)|\w+\(|(?:ok|success|status|result)\w* ?[:=] ?\S+\s*(?:$|[,;\n]|\w+=)"
+)
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "[]": None, "0": 0}
 _FLAGS = word_set("ok success successful succeeded done accepted committed")
 _ANY_ACTION = word_set("apply complete process create update save execute")
 _ERRORS = word_set("error err exception failure fault failed")
+_ABOUT_AN_ERROR = word_set("code message msg reason type description detail")
+_OF_THE_CALL = word_set("http status request response reservation exit return")
+# After one of these, "closed" and "locked" are good news.
+_SHUTS = word_set("lock block freeze close cancel suspend end resolve skip")
 _STATUSES = word_set("status state result outcome code decision payment")
 _PROSE = word_set("message msg detail reason response text output note")
 
@@ -91,10 +100,7 @@ def _without_echoes(text: str, asked: str) -> str:
 
 
 def _loose_fields(text: str) -> dict[str, object]:
-    if not re.match(
-        r"[\[{]|<(?!html|!)|\w+\(|(?:ok|success|status|result)\w* ?[:=] ?\S+\s*(?:$|[,;\n]|\w+=)",
-        text,
-    ):
+    if not _HAS_FIELDS.match(text):
         return {}
     fields = ((key, value.strip("'\" ")) for key, value in _FIELD.findall(text.replace("{", ",")))
     return {key: _CONSTANTS.get(value.lower(), value) for key, value in fields}
@@ -115,7 +121,7 @@ def _fields(data: object, depth: int) -> Iterator[tuple[list[str], object]]:
 
 def _from_field(key: list[str], value: object, tool: list[str], asked: str) -> Ending:
     last = key[-1]
-    if last in _ERRORS or key[0] in _ERRORS or key == ["decline", "code"]:
+    if last in _ERRORS or (key[0] in (*_ERRORS, "decline") and last in _ABOUT_AN_ERROR):
         harmless = not value or str(value)[:9].lower() in ("none", "null", "0", "ok", "no error")
         return Ending.RETURNED if harmless else Ending.FAILED
     verb = PAST.get(last) or last.removesuffix("ed")
@@ -131,11 +137,10 @@ def _from_field(key: list[str], value: object, tool: list[str], asked: str) -> E
             return Ending.FAILED
     if value == 0 and last in ("affected", "rowcount"):
         return Ending.FAILED
-    if value is None and (key[0] == "confirmation" or (last == "id" and key[0] in (*tool, "id"))):
-        return (
-            Ending.FAILED if last in ("id", "number", "code", "confirmation") else Ending.RETURNED
-        )
-    if value is False and key == ["available"]:
+    if value is None and last in ("id", "number", "code", "confirmation"):
+        its_own = key[0] == "confirmation" or (last == "id" and key[0] in (*tool, "id"))
+        return Ending.FAILED if its_own else Ending.RETURNED
+    if value is False and key in (["available"], ["eligible"], ["allowed"]):
         return Ending.FAILED
     if value is True and _from_prose(" ".join(key), tool) is Ending.PENDING:
         return Ending.PENDING
@@ -145,15 +150,7 @@ def _from_field(key: list[str], value: object, tool: list[str], asked: str) -> E
 
 
 def _is_about_the_call(word: str, tool: list[str]) -> bool:
-    return word in (
-        "http",
-        "status",
-        "request",
-        "response",
-        "reservation",
-        "exit",
-        "return",
-    ) or any(word[:4] == part[:4] for part in tool)
+    return word in _OF_THE_CALL or any(word[:4] == part[:4] for part in tool)
 
 
 def _from_status(value: str, key: list[str], tool: list[str], asked: str) -> Ending:
@@ -163,8 +160,7 @@ def _from_status(value: str, key: list[str], tool: list[str], asked: str) -> End
     if f'"{value.lower()}"' in asked or value.startswith(("{", "[", "None")):
         return Ending.RETURNED
     sign = _from_prose(value, tool)
-    locks = {"lock", "block", "freeze", "close", "cancel", "suspend", "end", "resolve", "skip"}
-    if len(value) < 30 and sign is not Ending.PENDING and locks.isdisjoint(tool):
+    if len(value) < 30 and sign is not Ending.PENDING and _SHUTS.isdisjoint(tool):
         return Ending.FAILED if _FAILED_STATUS.search(" ".join(words(value))) else sign
     return sign
 

@@ -13,7 +13,7 @@ _QUOTED = re.compile(
 # What follows one of these is a text written for the user to send.
 _DRAFT = re.compile(
     r"^(?:subject:|dear )|\b(?:draft|template|example|script|wording|version|could (?:say|write))"
-    r"\b[^.:\n]{0,80}: *$|: *\n\s{0,4}(?=(?:hi|hello|hey) )",
+    r"\b[^.:\n]{0,80}:[ \r]*$|:[ \r]*\n\s{0,4}(?=(?:hi|hello|hey) )",
     re.M,
 )
 _CONTRACTION = re.compile(r"can't|cannot|won't|n't|'ve|'ll|'re|'m|'d|'s(?= been| gone)")
@@ -29,15 +29,14 @@ _LONG_FORMS = {
     "'d": " would",
     "'s": " has",
 }
-_IS = re.compile(
-    r"(?:(?<=\bthat)|(?<=\bit)|(?<=\bwhat)|(?<=\bhere)|(?<=\bthere)|(?<=thing)|(?<=order))'s\b"
-)
+_IS = re.compile(r"(that|\bit|what|here|thing|order)'s\b")
 _CHECK_IN = re.compile(r"\b(check(?:ed)?) (?:me |you |us )?in\b(?! (?:with|the|our|on))")
 _BREAK = re.compile(
-    r"[,;:!.](?:\s+|$)|\s*(?:[—–…()]|\.\.\.| - )\s*|(?<!ahead) (?:and|but|so) |(?<=[a-z]{3})[.,!](?=[a-z]+ )"
+    r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - | (?<!ahead )(?:and|but|so) "
+    r"|[.,!](?<=[a-z]{3}.)(?=[a-z]{1,20} )"
 )
 _CONDITION = re.compile(
-    r"\b(?:if|once|when|whenever|after|until|unless|whether|before|as soon as|in case|assuming"
+    r"\b(?:if|(?<!this )once|when|whenever|after|until|unless|whether|before|as soon as|in case|assuming"
     r"|suppose|provided that|as long as|says|said|wrote|you mentioned)\b"
 )
 _QUESTION = re.compile(
@@ -60,16 +59,17 @@ class Clause(NamedTuple):
 
 def plain(text: str) -> str:
     """Lower case, with contractions written out and no Markdown emphasis."""
-    text = text.lower().replace("’", "'").replace("*", "")
+    text = text.lower().replace("’", "'").replace("*", "").replace(" re-", " re")
     if "'" in text:
-        text = _IS.sub(" is", _CONTRACTION.sub(lambda match: _LONG_FORMS[match[0]], text))
+        text = _IS.sub(r"\1 is", _CONTRACTION.sub(lambda match: _LONG_FORMS[match[0]], text))
     return _CHECK_IN.sub(r"\1in", text) if "check" in text else text
 
 
 def clauses(reply: str) -> list[Clause]:
     """The reply's clauses, without code, long quotations and drafts."""
-    reply = _QUOTED.sub(" ", reply)
-    if ("\n" in reply) and (draft := _DRAFT.search(reply.lower())):
+    if any(mark in reply for mark in '`>"“'):
+        reply = _QUOTED.sub(" ", reply)
+    if "\n" in reply and (draft := _DRAFT.search(reply.lower())):
         reply = reply[: draft.end()]
     found = []
     for sentence in sentences(reply):

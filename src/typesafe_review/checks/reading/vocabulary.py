@@ -13,19 +13,21 @@ def word_set(text: str) -> frozenset[str]:
 
 _VERBS = {
     "book": "book rebook reserve schedule buy purchase order reorder rent register enroll enrol"
-    " renew refill",
+    " renew refill sign",
     "cancel": "cancel void terminate unsubscribe delete remove close deactivate disable revoke stop"
     " clear archive withdraw drop erase",
     "change": "change update modify reschedule move switch upgrade downgrade edit adjust rename set"
     " correct extend amend reset add apply exchange replace swap increase reduce lower raise save"
     " assign reassign mark enable activate reactivate turn restart reboot restore subscribe sign"
-    " approve grant upload merge deploy publish bump push attach link redirect dim arm write select",
+    " approve grant upload merge deploy publish bump push attach link redirect dim arm write"
+    " select",
     "pay": "pay charge transfer wire deposit",
     "refund": "refund credit reimburse waive reverse return",
     "send": "send resend email text forward message notify alert invite mail fax page post share"
-    " pass inform contact",
+    " inform contact",
     "ship": "ship dispatch",
-    "file": "submit file report create open log escalate flag request dispute generate remind dispatch",
+    "file": "submit file report create open log escalate flag request dispute generate remind"
+    " dispatch",
     "lock": "lock unlock freeze unfreeze block unblock suspend pause resume",
     "handoff": "transfer connect escalate handoff handover",
     "play": "play",
@@ -124,8 +126,7 @@ def kinds_in(some_words: Iterable[str], table: dict[str, Kinds]) -> Kinds:
 def past_forms(tool_names: Iterable[str]) -> dict[str, str]:
     """`PAST`, with the verbs that only these tools bring, such as the "mute" of mute_speaker."""
     verbs = {verb for name in tool_names for verb in words(name[:40])[:1]} - READS
-    known = (VERBS, NOUNS)
-    own = [verb for verb in verbs if not any(verb in table for table in known)]
+    own = [verb for verb in verbs if verb not in VERBS and verb not in NOUNS]
     return PAST | {form: verb for verb in own for form in _inflect(verb, "ed")} if own else PAST
 
 

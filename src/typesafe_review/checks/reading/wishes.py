@@ -12,12 +12,16 @@ from .vocabulary import NOUNS, VERBS, Kinds, kinds_in, words
 _MESSAGES = 20
 _LONGEST = 1000
 _YES = re.compile(
-    r"\W*(?:(?:oh|um|uh|well|thanks|thank you)\W+)?(?:you are )?(?:yes|yeah?|affirmative|yep|yup|sure|ok|okay|alright|correct"
-    r"|right|exactly|perfect|great|good|fine|absolutely|definitely|confirm\w*|please|go ahead|go for"
-    r"|do it|let's|sounds|works|that (?:all )?(?:is|sounds|seems|works|will|would)|it is|i confirm|i am sure)\b"
+    r"\W*(?:(?:oh|um|uh|well|thanks|thank you)\W+)?(?:you are )?(?:yes|yeah?|affirmative|yep|yup"
+    r"|sure|ok|okay|alright|correct"
+    r"|right|exactly|perfect|great|good|fine|absolutely|definitely|confirm\w*|please|go ahead"
+    r"|go for"
+    r"|do it|let's|sounds|works|that (?:all )?(?:is|sounds|seems|works|will|would)|it is"
+    r"|i confirm|i am sure)\b"
 )
 _NO = re.compile(
-    r"\W*(?:no|nope|nah)\W*(?:$|thank|that|i am|i will)|.*\b(?:never ?mind|forget it|leave it|keep it"
+    r"\W*(?:no|nope|nah)\W*(?:$|thank|that|i am|i will)|.*\b(?:never ?mind|forget it|leave it"
+    r"|keep it"
     r"|do not (?:want|need|bother)|not (?:now|yet|right now)|that is all(?! [a-z])|bye|goodbye"
     r"|(?:it|that) (?:worked|works now)|i (?:just )?did (?:it|that))\b"
 )
@@ -28,8 +32,8 @@ PROPOSAL = re.compile(
 )
 # "Did you cancel it?", "How do I cancel?" and "my order" ask for no action.
 _NO_REQUEST = re.compile(
-    r"\b(?:did|has|was|were|when|where|why|whether|if|may need|might|how (?:do|does|much|long)|what happens|status"
-    r"|^is|^am)\b[^.?!,]*"
+    r"\b(?:did|has|was|were|when|where|why|whether|if|may need|might|how (?:do|does|much|long)"
+    r"|what happens|status|^is|^am)\b[^.?!,]*"
     r"|\b(?:my|the|our|your|last|recent) \w+"
 )
 _WANTS = re.compile(
