@@ -1,4 +1,7 @@
-"""Reviews what an AI agent says and does, and corrects it."""
+"""Reviews what an AI agent says and does, and corrects it.
+
+PYTEST_DONT_REWRITE, or pytest warns whenever this package is imported before its plugin.
+"""
 
 # Names load on first use, since a coding agent's hook starts a process for every event. For the
 # same reason `typing` is not imported.

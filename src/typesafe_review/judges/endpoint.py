@@ -32,7 +32,7 @@ class Endpoint:
         self.url = _parse(self.base_url, "The base URL")
         if "@" in self.url.netloc or self.url.query or self.url.fragment:
             raise ValueError("The base URL must hold no user name, password, query or fragment.")
-        loopback = _is_loopback(self.url.hostname or "")
+        loopback = is_loopback(self.url.hostname or "")
         self.headers = {
             "Content-Type": "application/json",
             "Accept": "application/json",
@@ -72,7 +72,8 @@ def _parse(url: str, what: str) -> SplitResult:
     return parts
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address is this machine's own."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
