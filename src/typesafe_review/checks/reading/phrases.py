@@ -52,7 +52,8 @@ NOT_ASSERTED = re.compile(
     r"|sure|ensure|confirming|to confirm|please|check|verify|say|mentioned|told|thought"
     r"|glad|think|believe|hope|sorry|understand|hear|why|how|what|which|who|whose|where|any|only"
     r"|means"
-    r"|seems?|sounds?|looks like|see|shows?|showing|according|because|since|while|turns out|mistakenly)\b"
+    r"|seems?|sounds?|looks like|see|shows?|showing|according|because|since|while|turns out"
+    r"|mistakenly)\b"
 )
 NOT_NOW = re.compile(
     r"\b(?:yesterday|ago|earlier(?! (?:slot|time|flight|date))|previously|originally|still"

@@ -36,8 +36,8 @@ _BREAK = re.compile(
     r"|[.,!](?<=[a-z]{3}.)(?=[a-z]{1,20} )"
 )
 _CONDITION = re.compile(
-    r"\b(?:if|(?<!this )once|when|whenever|after|until|unless|whether|before|as soon as|in case|assuming"
-    r"|suppose|provided that|as long as|says|said|wrote|you mentioned)\b"
+    r"\b(?:if|(?<!this )once|when|whenever|after|until|unless|whether|before|as soon as|in case"
+    r"|assuming|suppose|provided that|as long as|says|said|wrote|you mentioned)\b"
 )
 _QUESTION = re.compile(
     r"(?:what|which|who|where|when|why|how|is|are|was|were|do|does|did|has|have|can|could|may"
