@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from support.agents import AGENTS
+from support.hooks import home, judge, repo
+from support.scripted_model import ScriptedModel
+
+__all__ = ["home", "judge", "repo"]
+
+
+@pytest.fixture
+def model():
+    if "AGENTS_BIN" not in os.environ:
+        pytest.skip("needs the real agents: run `nox -s agents`")
+    with ScriptedModel() as running:
+        yield running
+
+
+@pytest.fixture(params=AGENTS, ids=lambda cls: cls.host)
+def agent(request, home, repo, model, judge):
+    """Each real agent in turn, with the hooks installed as a user would install them."""
+    agent = request.param(home, repo, model, judge)
+    agent.install()
+    return agent
