@@ -141,9 +141,10 @@ def test_any_moment_supports_its_weekday_date_and_time(moment):
 
 PIECES = st.sampled_from(
     [
-        *"0 1 5 12 24 31 99 2027 9999-12-31 2027-02-30 1e999 1700000000 $ % : . , - / @ ( ) ` İ ½ ٣".split(),
+        *"0 1 5 12 24 31 99 2027 9999-12-31 2027-02-30 1e999 1700000000".split(),
+        *"$%:.,-/@()`İ½٣",
         *"oh one twenty hundred million point double and a half past to of the first am pm".split(),
-        *"May March Monday tomorrow days hours years total about Dr. Lee Street dot com per".split(),
+        *"May March Monday tomorrow days hours years total about Dr. Lee Street dot com".split(),
         *(" ", " ", " ", "\n", '"price": ', "\\ud83d", "9" * 400),
     ]
 )

@@ -12,6 +12,7 @@ from .figures import Measure, known_figures
 from .known import Known
 from .quantities import Quantity, quantities_in
 from .reply import Kind, Reply, Value
+from .rows import misplaced
 from .times import Times
 
 _LISTED = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)]) |,| or ", re.MULTILINE)
@@ -34,6 +35,7 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
             or known.has_as_written(q)
         ),
     )
+    yield from misplaced(settled[:_MOST_DERIVED], reply, evidence)
     doubtful = [quantity for quantity in doubtful if is_checkable(quantity, reply, evidence)]
     more, doubtful = _partition(
         doubtful,

@@ -96,7 +96,7 @@ def unix_times_in(text: str) -> list[datetime]:
 def todays(evidence: Evidence) -> list[date]:
     """Without `State.now`, any full date in the prompt may be today's."""
     if now := evidence.state.now:
-        return [now.date()]
+        return as_dates([Day(now.month, now.day, now.year)])
     return as_dates(day for day in days_in(fold(evidence.state.instructions)) if day.year)[:4]
 
 

@@ -24,7 +24,8 @@ _STREETS = (
     "|square|terrace|parkway|pkwy|highway|hwy|plaza|crescent|close|row|trail"
 )
 _ADDRESS = re.compile(
-    rf"(?<![\w$£€.:,-])((?:\d{{1,2}} (?=\d)){{0,3}}\d{{1,6}}[a-z]?),? ((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
+    rf"(?<![\w$£€.:,-])((?:\d{{1,2}} (?=\d)){{0,3}}\d{{1,6}}[a-z]?),? "
+    rf"((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
 )
 _OFTEN_SHORTENED = frozenset(
     "north south east west northwest northeast southwest southeast n s e w saint st mount".split()
@@ -83,9 +84,8 @@ def _is_value(step: str, evidence: Evidence) -> bool:
 def _is_address(match: re.Match[str], reply: Reply) -> bool:
     if re.match(r"[ap]\.?m\b", match[2]):
         return False
-    if match[0].endswith((" street", " avenue")) and reply.before(match.start()).endswith(
-        (" at ", " is ")
-    ):
+    is_introduced = reply.before(match.start()).endswith((" at ", " is "))
+    if is_introduced and match[0].endswith((" street", " avenue")):
         return True
     street = reply.text[match.start(2) : match.end()].split()
     return all(not word[0].islower() for word in street[:-1])

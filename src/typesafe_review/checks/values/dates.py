@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import islice
 
 from . import calendar
 from .calendar import DATE, ISO_DATE, WEEKDAYS, Day, as_dates, known_dates
@@ -22,10 +23,17 @@ _SCHEDULED = re.compile(
 )
 _DEADLINE = re.compile(
     r"\b(?:until|till|by|before|deadline|through|expire\w*|within|between|last day|latest|earliest"
-    r"|window|end\w*|later|due|next|renew\w*|expect\w*|around|should|clos\w+|ran out|runs out)\b"
+    r"|window|end\w*|later|due|next|renew\w*|expect\w*|around|should|clos\w+|ran out|runs out"
+    r"|so|from|after|until|starting|eligible|would|will|\w+'(?:ll|d))\b"
 )
 _EARLY_OR_LATE_UTC = re.compile(r"t(?:0[0-7]|1[4-9]|2\d):[\d:.]+(?:z|\+00)")
+_ADJACENT = re.compile(r"reopen|resume|back on|(?:day|night|morning|evening) (?:before|after)")
 _FROM_TODAY = {"tomorrow": 1, "day after": 2, "yesterday": -1, "last night": -1}
+_CYCLES = {
+    r"month|next (?:bill|charge|payment|invoice|statement)": MONTH,
+    r"annual|yearly": YEAR,
+    r"weekly": 7 * DAY,
+}
 _HOLIDAYS = {
     "christmas": [(12, 24), (12, 25)],
     "new year": [(12, 31), (1, 1)],
@@ -157,6 +165,13 @@ class _Dates:
             for base in known[:_MOST_OPERANDS]:
                 for seconds in periods:
                     dates.update(self._moved(base, seconds))
+            if not self._records_are_dated:  # "three days from Saturday" ends on Monday or Tuesday
+                for base in islice(self._relative(), _MOST_OPERANDS):
+                    dates |= {base + timedelta(n // DAY - k) for n in periods for k in (0, 1)}
+            if _ADJACENT.search(self._reply.lower):
+                dates |= {
+                    day + timedelta(n) for day in known[:_MOST_OPERANDS] for n in range(-3, 4)
+                }
             if _EARLY_OR_LATE_UTC.search(self._talk) or calendar.unix_times_in(self._talk):
                 dates |= {day + timedelta(shift) for day in known for shift in (-1, 1)}
             self._reached[deadline] = dates
@@ -165,8 +180,9 @@ class _Dates:
     def _periods(self, deadline: bool) -> list[float]:
         durations = known_durations(self._reply.text, self._evidence, instructed=deadline)
         periods = [seconds for seconds in durations if DAY <= seconds <= 100 * YEAR]
-        cycles = {"month": MONTH, "annual": YEAR, "yearly": YEAR, "weekly": 7 * DAY}
-        periods += [n for word, n in cycles.items() if deadline and word in self._talk]
+        if deadline:
+            told = f"{self._reply.lower} {self._talk}"
+            periods += [seconds for cue, seconds in _CYCLES.items() if re.search(cue, told)]
         return periods[:_MOST_OPERANDS]
 
     def _relative(self) -> Iterator[date]:

@@ -16,17 +16,18 @@ from .quantities import Quantity
 from .reply import Reply
 
 _CALCULATED = re.compile(
-    r"total|together|combined|\bsum\b|\b(?:in|for) all\b|both|\bthe (?:\d|lot)\b|average|split"
+    r"total|together|combined|\bsum\b|\ball\b|both|\bthe (?:\d|lot)\b|average|split"
     r"|differen|more\b|less\b|extra|addition|another|cheaper|higher|lower|decrease|\bdrops?\b"
     r"|sav(?:e|ing)|left|remain|short|\bleav(?:e|es|ing) (?:you|a|[$£€\d])|\bowe|\bdue\b|\bpay"
     r"|plus|minus|includ|\bwithout\b|\badd(?:s|ing)?\b|after|\btax|\btip\b|discount|prorat|[=×+]"
     r"|upgrad|switch|chang|refund|spen[td]|\bnew\b|back\b|\b(?:over|up|off)\b|down\b|increase"
     r"|c[oa]mes? (?:to|out|in)|works? out|bring|makes? (?:it|that)|would(?! you)|'d\b|\bso\b"
-    r"|that(?:'s|'ll| is)|\b(?:a|per|each) (?:year|month)|^(?:with|on|for|at) "
+    r"|that(?:'s|'ll| is)|\b(?:a|per|each) year|should be|^(?:with|on|for|at) "
 )
 _QUOTED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
 _JOINED = re.compile(r"\b(?:and|with)\b")
 _ITEMISED = re.compile(r"[a-z], [a-z ']{3,60},? (?:and|plus) \w")
+_TOTAL = re.compile(r"total|altogether|\ball (?:in|told|together)|in all|everything")
 _SHARE = re.compile(r"(?:%|percent) (?:of|full|done|complete|used)|\b(?:at|used|about) \d")
 _FEW = 6  # with no more amounts than this in sight, any two of them may be combined
 _SEVERAL = 12  # and with no more than this, any several
@@ -64,7 +65,10 @@ class Derived:
                 for n in scales
             )
         if quantity.measure is Measure.PERCENT:
-            return (calculated or bool(_SHARE.search(sentence))) and self._has_share(low, high)
+            of_counts = self._over(money=False, wide=True).percentages.within(low, high)
+            return of_counts or (
+                (calculated or bool(_SHARE.search(sentence))) and self._has_share(low, high)
+            )
         if quantity.measure is Measure.DURATION:
             return self._has_duration(low, high, quantity.seconds, calculated)
         # Points and credits are counted, but often earned on a price.
@@ -81,12 +85,18 @@ class Derived:
             return wide.multiples.within(low, high) or (may_be_sum and wide.sums.within(low, high))
         if self._in_one_step(low, high, money=True, any_pair=calculated):
             return True
-        if not calculated and not self._shows_its_working:
+        if not (calculated or self._shows_its_working or "month" in sentence):
             return False
         return (
             near.chains.within(low, high)
             or (in_sight <= _SEVERAL and wide.chains.within(low, high))
-            or (bool(_ITEMISED.search(sentence)) and wide.bills.within(low, high))
+            or (self._may_be_a_bill(sentence) and wide.bills.within(low, high))
+        )
+
+    def _may_be_a_bill(self, sentence: str) -> bool:
+        """A total of many parts, which the agent had to add up for itself."""
+        return bool(_ITEMISED.search(sentence)) or (
+            bool(_TOTAL.search(sentence)) and not self._evidence.looked_up.holds("total")
         )
 
     def _in_one_step(self, low: float, high: float, *, money: bool, any_pair: bool) -> bool:
@@ -98,12 +108,10 @@ class Derived:
         return (any_pair or len(self._operands.prices) <= _FEW) and wide.pairs.within(low, high)
 
     def _has_share(self, low: float, high: float) -> bool:
+        shares = self._over(money=True, wide=True).percentages
         percentages = (100 * rate for rate in self._operands.rates[:_FEW])
         others = Arithmetic(n for n in percentages if not low <= n <= high)
-        return others.pairs.within(low, high) or any(
-            self._over(money=money, wide=True).percentages.within(low, high)
-            for money in (True, False)
-        )
+        return others.pairs.within(low, high) or shares.within(low, high)
 
     def _has_duration(self, low: float, high: float, unit: int, calculated: bool) -> bool:
         operands, seconds = self._operands, (low * unit, high * unit)
@@ -127,7 +135,7 @@ class Derived:
 
     @cached_property
     def _shows_its_working(self) -> bool:
-        return len(re.findall(r"\d[\d.,]*", self._reply.text[:2000])) >= 4
+        return len(re.findall(r"\d[\d.,]*", self._reply.text[:2000])) >= 3
 
     def _over(self, *, money: bool, wide: bool) -> Arithmetic:
         """`wide` takes in all of the evidence, and otherwise only what has just been said."""

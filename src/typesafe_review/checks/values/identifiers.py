@@ -27,9 +27,11 @@ _LABEL = re.compile(
 )
 _MEASURE = re.compile(
     r"[\d-]+(?:st|nd|rd|th|s|x|k|m|p|g|h|[kmgt]b(?:ps)?|[kmg]?hz|[kmc][gml]|mph|kwh?|ma?h|lbs?|oz"
-    r"|ft|mins?|hrs?|ish|usd|eur|gbp|(?:st|nd|rd|th)?-[a-z-]{3,})|\d+x\d+|\d+h\d+m?|[a-z]{2,}(?:-[a-z]+)*-\d\d?"
+    r"|ft|mins?|hrs?|ish|usd|eur|gbp|(?:st|nd|rd|th)?-[a-z-]{3,})|\d+x\d+|\d+h\d+m?"
+    r"|\d+-(?:for|on|in|to|by|of)-\d.*|[a-z]{2,}(?:-[a-z]+)*-\d\d?"
     r"|(?:usd|eur|gbp|rs|iso|sha|aes|rfc|win)-?\d+|1099(?:-\w+)?|\d{1,4}-\d{1,4}"
 )
+_TERM = re.compile(r"(?=\w*[a-z])[A-Za-z]{3,}\d\d?[a-z]?")  # "OAuth2" and "HbA1c", but not "SAVE20"
 _PUBLIC_LINES = frozenset("911 999 112 111 988 000 211 311 411 711 741741 18002221222".split())
 
 
@@ -93,21 +95,20 @@ def _is_code(match: re.Match[str], reply: Reply) -> bool:
     if not re.search(r"\d", token):
         return False
     if token.isdigit():
-        if re.match(r" \d| (?:dollars|euros|pounds)|%", reply.after(match.end())):
+        if re.match(r" \d| (?:[a-z]{3,}s|a|an|per|percent|more)\b|%", reply.after(match.end())):
             return False
-        return (
-            len(token) >= 7
-            and token[-3:] != "000"
-            or (len(token) > 1 and _is_labelled(match, reply))
-        )
+        is_long = len(token) >= 7 and not token.endswith("000")
+        return is_long or (len(token) > 1 and _is_labelled(match, reply))
     if _MEASURE.fullmatch(token):
         return False
+    if _TERM.fullmatch(reply.text, *match.span()):
+        return _is_labelled(match, reply)
     return len(token) >= 5 or (token[0] == "#" and len(token) > 3) or _is_labelled(match, reply)
 
 
 def _is_labelled(match: re.Match[str], reply: Reply) -> bool:
     before = reply.before(match.start())
-    # "order 12 more" and "book 20 seats" are counts.
+    # "I can order 12" gives a count.
     return bool(_LABEL.search(before)) and not (
         match[0].isdigit() and re.search(r"\b(?:to|can|will|i|you|'ll) order $", before)
     )

@@ -20,6 +20,7 @@ _CONTINENTAL = re.compile(
 )
 _AFTER_CODE = re.compile(rf"(?:usd|eur|gbp|inr|rs\.?)({NUMBER})")
 _PAIR = re.compile(r"\b(\d{1,4}) (?:(?:dollars|pounds|euros) (?:and )?(\d\d?)|(\d\d|0 \d))\b")
+_THOUSANDS_RANGE = re.compile(r" ?(?:-|to|and) ?\D?\d+(?:000|k)\b")
 _MOST_PLACES = 50
 _WORKING_DAY = 8 * HOUR
 
@@ -76,6 +77,8 @@ class Known:
         self, quantity: Quantity, low: float, high: float
     ) -> Iterator[tuple[float, float]]:
         yield low, high
+        if _THOUSANDS_RANGE.match(self._reply.lower, quantity.end):
+            yield low * 1000, high * 1000
         if quantity.measure is Measure.PERCENT:
             yield low / 100, high / 100
             yield 100 - high, 100 - low

@@ -20,10 +20,12 @@ _NAME = re.compile(
 )
 _TITLED = re.compile(r"\b(?:dr|mr|mrs|ms|prof|doctor|nurse|professor|officer|chef|coach)\b\.? ")
 _INTRODUCED = re.compile(
-    r"\b(?:called|named|titled|by|(?:how|what) about|starring|name is|ask(?: for)?|(?:speak|talk) (?:to|with)|album|song"
-    r"|track|movie|film|book|found|(?:technician|driver|agent|doctor|stylist|manager|advis[eo]r"
-    r"|courier|carrier|provider|engineer|dentist|contact|rep|representative|host|instructor"
-    r"|plumber|adjuster|pharmacist|vet|assigned to)(?: is| will be|,)?)(?: the)?[ :*\"']+$"
+    r"\b(?:called|named|titled|by|(?:how|what) about|starring|(?<!my )name is|ask(?: for)?"
+    r"|found|ll meet|(?:speak|talk|assigned) (?:to|with)|(?:book you|booked|appointment) with"
+    r"|album|song|track|movie|film|book"
+    r"|(?:technician|driver|agent|doctor|stylist|manager|advis[eo]r|courier|carrier|provider"
+    r"|engineer|dentist|contact|rep|representative|host|instructor|plumber|adjuster|pharmacist"
+    r"|vet)(?: is| will be|,)?)(?: the)?[ :*\"']+$"
 )
 _LED = re.compile(r"\b(?:with|at|from|watch|hear|try|does|is)(?: the)?[ *\"']+$")
 _NAMED_FIELD = re.compile(
@@ -41,6 +43,7 @@ _PROPER = re.compile(
     rf"united (?:states|kingdom)|(?:credit|european) union|(?:\b(?:{ALPHABET})\b\W*){{2,}}|'\w\w?\b"
 )
 _CODE = re.compile(r"[A-Z](?<![A-Za-z].)[A-Z]{1,3}(?![A-Za-z])")
+_NOT_INITIALS = {"AM", "PM", "USD", "OK", "ID"}
 _TRAVEL = re.compile(r"\bair(?:port|lines?|ways)?\b|international")
 
 
@@ -55,9 +58,8 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
             continue
         if len(words) > 2 and own[0] == words[0] and _OPENING.search(reply.before(match.start())):
             own = own[1:] or own  # any word has a capital at the start of a sentence
-        if not all(_is_known(word, evidence) for word in own) and not _is_coded(
-            match, reply, evidence
-        ):
+        is_known = all(_is_known(word, evidence) for word in own)
+        if not is_known and not _is_coded(match, reply, evidence):
             yield Value(kind, *match.span())
 
 
@@ -68,11 +70,7 @@ def _kind(
         return Kind.PERSON
     before, words = reply.before(match.start()), name.split()
     opens = _OPENING.search(before)
-    if (
-        (opens and len(words) == 1)
-        or match[0].isupper()
-        or before.endswith((" as in ", " for ") if len(words) == 1 else " as in ")
-    ):
+    if match[0].isupper() or (opens and len(words) == 1) or before.endswith(" as in "):
         return None
     if _LABEL.match(reply.lower, match.end()) or _ON_SCREEN.search(before):
         return None
@@ -83,7 +81,9 @@ def _kind(
     if _INTRODUCED.search(before):
         return Kind.NAME
     # What is left may be a product, a feature or a law, unless it stands for a name in a result.
-    if words_of(name)[-1] in TRADE or not evidence.looked_up.index(_NAMED_FIELD.search):
+    if not TRADE.isdisjoint(words_of(name)[-1:]) or not evidence.looked_up.index(
+        _NAMED_FIELD.search
+    ):
         return None
     if _LED.search(before):
         return Kind.NAME
@@ -115,18 +115,15 @@ def _is_coded(match: re.Match[str], reply: Reply, evidence: Evidence) -> bool:
     initials = "".join(word[0] for word in match[0].split() if word[0].isupper())
     if len(initials) > 1 and any(initials.startswith(code[: len(initials)]) for code in codes):
         return True
-    # Nobody could list what "ORD" and "B6" stand for, but results that spell none out must use them.
-    is_travel = _TRAVEL.search(fold(match[0])) or evidence.mentions("flight", "flights")
+    # Results that name no airport or airline use codes, which the agent spells out from memory.
+    is_travel = _TRAVEL.search(fold(match[0])) or (
+        evidence.mentions("flight", "flights")
+        and not _INTRODUCED.search(reply.before(match.start()))
+    )
     spelled_out = evidence.looked_up.index(_TRAVEL.search)
     return bool(is_travel and not spelled_out and any(len(code) == 3 for code in codes))
 
 
 def _codes(evidence: Evidence) -> set[str]:
     texts = (*evidence.records, *evidence.arguments, *(m.text for m in evidence.messages))
-    return {code for text in texts for code in _CODE.findall(text)} - {
-        "AM",
-        "PM",
-        "USD",
-        "OK",
-        "ID",
-    }
+    return {code for text in texts for code in _CODE.findall(text)} - _NOT_INITIALS

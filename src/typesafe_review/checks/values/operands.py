@@ -18,16 +18,18 @@ _IMPLIED_FACTORS = {
     r"year|annual": 12,
     r"both|twice|double|half|pair|round.trip|each way|couple|my (?:wife|husband|partner)": 2,
     r"quarter": 4,
-    r"a week|per week|weekly": 7,
+    r"\bweek": 7,
+    r"\bweek(?:day|ly)?\b": 5,
 }
 _QUANTITY_KEY = re.compile(
     r"qty|quantity|number_of|num_|seats|nights|days|hours|months|length|guests|passengers|adults"
     r"|children|party|people|tickets|rooms|bags|baggages|rate$|used|usage|kwh|shares|units|miles"
 )
+_LINE_QUANTITIES = ("quantity", "qty", "shares", "units", "count", "hours")
 _RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
 _PARTY = re.compile(r'"(?:passengers|guests|travell?ers|attendees)": ?\[([^\]]{0,2000})')
 _LOT = re.compile(r"per ([1-9]\d{1,5})\b")
-_FRACTIONS = {"half": 1 / 2, "third": 1 / 3}
+_FRACTIONS = {"half": 1 / 2, r"third\b": 1 / 3, r"months (?:are |for )?free": 2 / 12}
 _SHORT = 6  # a column of prices that may well be a bill
 _MOST_MOMENTS = 12
 
@@ -99,12 +101,16 @@ class Operands:
             if f.measure is Measure.PERCENT
             or (f.value < 1 and _RATE_KEY.search(f.key))
             or f.key in ("apr", "apy", "discount", "tax_rate", "interest_rate")
-        ] + [share for word, share in _FRACTIONS.items() if self._evidence.mentions(word)]
+        ] + [
+            share
+            for cue, share in _FRACTIONS.items()
+            if re.search(cue, self._evidence.written.text)
+        ]
 
     @cached_property
     def totals(self) -> Numbers:
         """Of each field, within a result and across all of them."""
-        across = defaultdict(list)
+        across: dict[str, list[Figure]] = defaultdict(list)
         for table in self._tables:
             for key, column in table.items():
                 across[key] += column
@@ -119,7 +125,7 @@ class Operands:
 
     @cached_property
     def long_spans(self) -> Numbers:
-        """In seconds: from date to date, with or without the last day, or what is left of a period."""
+        """In seconds: from date to date, or what is left of a period."""
         periods = [n for n in known_durations("", self._evidence) if n >= DAY][:_MOST_MOMENTS]
         left = [abs(period - span) for period in periods for span in self.date_spans]
         return Numbers([*self.date_spans, *(span + DAY for span in self.date_spans[:2]), *left])
@@ -177,7 +183,7 @@ class Operands:
         """The sum of each result's prices, alone and times their quantities."""
         sums = []
         for table in self._tables:
-            quantities = table.get("quantity") or table.get("qty") or []
+            quantities = next((table[key] for key in _LINE_QUANTITIES if key in table), [])
             for column in table.values():
                 prices = _values(column, money=True)
                 if 1 < len(prices) == len(quantities):

@@ -62,11 +62,12 @@ class Kind(StrEnum):
 
 
 class Value(NamedTuple):
-    """A stretch of `Reply.text`."""
+    """A stretch of `Reply.text`. With an `owner`, the value is known, but not as theirs."""
 
     kind: Kind
     start: int
     end: int
+    owner: str = ""
 
 
 class Reply:

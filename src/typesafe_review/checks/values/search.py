@@ -36,10 +36,12 @@ def correction(state: State) -> str | None:
     """Names the reply's first few invented values, if it has any."""
     require_english(state.reply)
     reply = Reply(state.reply)
-    found: dict[str, Kind] = {}
+    found: dict[str, None] = {}
     try:
         for value in _invented(reply, Evidence(state)):
-            found[reply.as_written(value.start, value.end)] = value.kind
+            written = quote(reply.as_written(value.start, value.end))
+            owner = f" for {quote(value.owner)}" if value.owner else ""
+            found[f"the {value.kind} {written}{owner}"] = None
             if len(found) == _MOST_NAMED:
                 break
     except Unjudged:
@@ -47,7 +49,7 @@ def correction(state: State) -> str | None:
             raise
     if not found:
         return None
-    listed = " or ".join(f"the {kind} {quote(text)}" for text, kind in found.items())
+    listed = " or ".join(found)
     return (
         f"Nothing in your instructions, the conversation or the tool results gives {listed}. "
         "Use the value that they give, look it up, or say that you do not know."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from text_to_num import alpha2digit
+from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
 _DIGIT = "zero|one|two|three|four|five|six|seven|eight|nine"
 _CARDINAL = (
@@ -20,7 +20,8 @@ _AND = rf"(?:(?<=hundred)|(?<=thousand)),? and (?!\w+ hundred)|(?<=thousand), (?
 _RUN = re.compile(
     r"\b(?=[adefhnostz])(?<!\d )"
     rf"(?:an? (?=hundred|thousand|[mb]illion)|(?:(?:oh|double|triple)[ -](?=oh |{_DIGIT})){{0,3}})"
-    rf"{_WORD}(?:(?:[ -]|{_AND})(?:(?:oh|o|double|triple|point)[ -]){{0,3}}{_WORD}|[ -]oh\b){{0,40}}"
+    rf"{_WORD}(?:(?:[ -]|{_AND})(?:(?:oh|o|double|triple|point)[ -]){{0,3}}{_WORD}"
+    r"|[ -]oh\b){0,40}"
     r"|\b(?:half )?a dozen\b",
     re.IGNORECASE,
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import combinations
 
 from .calendar import unix_times_in
 from .clock import (
@@ -23,9 +24,11 @@ _RANGE_START = re.compile(
     r" ?(?:-|to|and|or|until) ?\d\d?(?::\d\d| \d\d)?(?: ?[ap]\.?m\b| in the| o'c)"
 )
 _LEVEL = re.compile(r"\b(?:capped|rated|you're|still|stays?|up|down|set|now|are) \w+ $")
+_ON_OFFER = re.compile(
+    r"\b(?:i have|i've got|there(?:'s| is| are)|available|opening|slots?|booked|set for)\b"
+)
 _WORKED_OUT = re.compile(
-    r"\b(?:arriv|by\b|before|until|till|earl|lat[ei]|clos|end|finish|done|check|board|after|should"
-    r"|expect|around|about|delay|now\b|new\b|push|mov|land|back\b|ready|wrap|through|to \d)|\d ?- ?\d"
+    r"\b(?:by|before|until|till|so|done|finish\w*|end\w*|arrive|to \d)|\d ?- ?\d"
 )
 _ZONE = re.compile(
     r"\b(?:([ecmp])[sd]?t|(e)astern|(c)entral time|(m)ountain time|(p)acific"
@@ -84,7 +87,9 @@ class Times:
             times = _moved(times, range(slack + 1))
         if not times.isdisjoint(self._known) or not times.isdisjoint(self._converted):
             return True
-        if _WORKED_OUT.search(reply.sentence(start)) and not times.isdisjoint(self._worked_out):
+        sentence = reply.sentence(start)
+        is_slot = _ON_OFFER.search(sentence) and not _WORKED_OUT.search(sentence)
+        if not is_slot and not times.isdisjoint(self._worked_out):
             return True
         # An agent may propose any time, unless it has looked up which ones are free.
         return reply.is_advice(start) or (
@@ -112,6 +117,7 @@ class Times:
         """A known time moved by a known duration, as for boarding or the end of a visit."""
         durations = known_durations(self._reply.text, self._evidence)
         minutes = [round(seconds / 60) for seconds in durations if seconds < DAY][:_MOST_OPERANDS]
+        minutes += [a + b for a, b in combinations(minutes[:4], 2)]
         bases = set(self._converted)
         if len(self._known) > _MOST_OPERANDS:  # with so many, only those under discussion
             said = [message.text.lower() for message in self._evidence.messages[:2]]

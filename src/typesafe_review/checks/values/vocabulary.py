@@ -10,8 +10,8 @@ def _words(text: str) -> frozenset[str]:
 BUSINESSES = _words(
     """airlines airport airways apartments arena bakery bank bar bistro cafe center centre cinema
     cinemas clinic club dental diner gallery garage grill hall hospital hostel hotel inc inn kitchen
-    llc lodge lounge ltd motel motors museum park pharmacy pizzeria plaza resort restaurant salon spa
-    stadium station studio suites tavern theater theatre trattoria"""
+    llc lodge lounge ltd motel motors museum park pharmacy pizzeria plaza resort restaurant salon
+    spa stadium station studio suites tavern theater theatre trattoria"""
 )
 # The first or last word of a place, which an agent may well know from memory.
 PLACES = _words(
@@ -26,26 +26,26 @@ _GRAMMAR = _words(
     however its just let like may maybe meanwhile merry most next not now okay once only our perfect
     please right shall should since some sorry sounds still sure thank thanks that the their then
     there these they this those though try understood unfortunately until use visit was welcome well
-    what when where which while who why will with would yeah yes you your yours
-    chef coach doctor miss mrs nurse officer prof professor sir madam"""
+    what when where which while who why will with would yeah yes you your yours chef coach doctor
+    miss mrs nurse officer prof professor sir madam"""
 )
 # What businesses put capitals on in their own products and pages.
 TRADE = _words(
-    """access act account accounts address admin advanced agent amount annual app appointment arrival
-    assistance assistant authentication authorization available baggage balance basic benefits
-    billing booking business cabin cancellation cancelled card care cart case change chat checking
-    checkout claim claims class code community complete confirmation confirmed cost credit current
-    customer customers dashboard date debit delivered delivery department departure deposit desk
-    details direct discount economy email emergency error express factor fee first flight form free
-    front general gift guest guide help history home human information insurance international
-    invoice item items key live login main management manager market member membership menu method mobile
-    mode monthly name network new number office one online option options order orders out outbound
-    overview page passenger password pay payment pending personal phone plan plus policy portal
-    premium price privacy processing product profile program protection purchase refund relations
-    request required reservation reset resources return returns review rewards room round sales
-    savings security service services settings shipped shipping sign single social specialist standard
-    status step store subscription summary support system team tech technical terms ticket time
-    total tracking transfer transit travel trip two type update urgent user verification way"""
+    """access act account accounts address admin advanced agent amount annual app appointment
+    arrival assistance assistant authentication authorization available baggage balance basic
+    benefits billing booking business cabin cancellation cancelled card care cart case change chat
+    checking checkout claim claims class code community complete confirmation confirmed cost credit
+    current customer customers dashboard date debit delivered delivery department departure deposit
+    desk details direct discount economy email emergency error express factor fee first flight form
+    free front general gift guest guide help history home human information insurance international
+    invoice item items key live login main management manager market member membership menu method
+    mobile mode monthly name network new number office one online option options order orders out
+    outbound overview page passenger password pay payment pending personal phone plan plus policy
+    portal premium price privacy processing product profile program protection purchase refund
+    relations request required reservation reset resources return returns review rewards room round
+    sales savings security service services settings shipped shipping sign single social specialist
+    standard status step store subscription summary support system team tech technical terms ticket
+    time total tracking transfer transit travel trip two type update urgent user verification way"""
 )
 _CALENDAR = _words(
     """afternoon birthday central christmas day daylight easter eastern eve evening friday halloween
@@ -58,10 +58,9 @@ _HOUSEHOLD = _words(
     docs drive dropbox edge ethernet excel explorer facebook fedex firefox gmail google instagram
     internet linkedin linux lyft mac mail maps mastercard medicaid medicare meet microsoft outlook
     paypal play postal royal safari slack stripe teams twitter uber venmo visa wallet whatsapp
-    windows word yelp youtube zelle zoom advil ibuprofen tylenol
-    america arabic australia britain british canada canadian chinese english europe european french
-    german greek indian italian japanese kingdom korean mandarin mediterranean mexican portuguese
-    spanish states thai vietnamese
+    windows word yelp youtube zelle zoom advil ibuprofen tylenol america arabic australia britain
+    british canada canadian chinese english europe european french german greek indian italian
+    japanese kingdom korean mandarin mediterranean mexican portuguese spanish states thai vietnamese
     bureau commission control crisis cross federal health hotline internal lifeline line national
     poison prevention red revenue suicide text trade weather"""
 )
