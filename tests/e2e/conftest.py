@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from support.agents import AGENTS
 from support.hooks import home, judge, repo
 from support.scripted_model import ScriptedModel

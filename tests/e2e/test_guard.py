@@ -4,6 +4,7 @@ import shlex
 import sys
 
 import pytest
+
 from support.agents import ClaudeCode
 from support.hooks import audit_records, configure
 

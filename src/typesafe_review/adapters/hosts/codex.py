@@ -18,11 +18,12 @@ def read(payload: Mapping[str, Any]) -> Event | None:
     given = table(payload, "tool_input")
     call = Call(text(payload, "tool_name"), given, text(payload, "tool_use_id"))
     if call.name == "Bash":
-        call = call._replace(command=text(given, "command"), folder=text(given, "workdir"))
+        call = call._replace(command=text(given, "command"))
     elif call.name == "apply_patch":
         call = call._replace(changes=read_patch(text(given, "command")))
     if event.kind is Kind.BEFORE_TOOL:
         return event._replace(call=call)
     output = flatten(payload.get("tool_response"))
-    status = exit_status(r"\AExit code: (-?\d{1,9})$", output)
-    return event._replace(call=call, result=Result(output, bool(status), status))
+    # A command's result is its bare output, whether it failed or not.
+    failed = bool(call.changes and exit_status(r"\AExit code: (-?\d{1,9})$", output))
+    return event._replace(call=call, result=Result(output, failed))

@@ -41,6 +41,10 @@ function custom(content: string) {
   return { customType: "typesafe-review", content, display: true };
 }
 
+function withEntry(entries: object[], content: string) {
+  return { entries: [...entries, { type: "custom_message", ...custom(content) }] };
+}
+
 function aboutSession(ctx: any) {
   const mode = ctx.sessionManager.getBranch().findLast((e: any) => e.type === "mode_change");
   return {
@@ -56,6 +60,12 @@ function aboutSession(ctx: any) {
 
 export default function (pi: any) {
   let lastMessage: object | undefined;
+  const queued: string[] = [];
+
+  /** Pi spends a model call on each steering message, so there they wait for the turn's end. */
+  function send(text: string | undefined, deliverAs: "steer" | "aside") {
+    if (text) HOST === "omp" ? pi.sendMessage(custom(text), { deliverAs }) : queued.push(text);
+  }
 
   /** Pass on the `fields` of an event, if it has any, and `act` on the reply. */
   function on(
@@ -69,17 +79,14 @@ export default function (pi: any) {
         if (!given) return;
         const signal = type === "session_shutdown" ? undefined : ctx.signal;
         const reply = await hook({ type, ...aboutSession(ctx), ...given }, signal);
-        if (reply.message) ctx.hasUI ? ctx.ui.notify(reply.message, "warning") : console.error(reply.message);
-        if (reply.steer) pi.sendMessage(custom(reply.steer), { deliverAs: "steer" });
+        if (reply.message && ctx.hasUI) ctx.ui.notify(reply.message, "warning");
+        else if (reply.message) console.error(reply.message);
+        send(reply.steer, "steer");
         return await act(reply, event, ctx);
       } catch {
         return; // a throw in `tool_call` would block the tool
       }
     });
-  }
-
-  function atNextStep({ note }: Reply) {
-    if (note) pi.sendMessage(custom(note), { deliverAs: HOST === "omp" ? "aside" : "steer" });
   }
 
   on(
@@ -123,10 +130,17 @@ export default function (pi: any) {
       lastMessage = brief(message);
       return textOnly(message.content).length ? { message: lastMessage } : undefined;
     },
-    atNextStep,
+    ({ note }) => send(note, "aside"),
   );
 
-  on("turn_end", ({ message }) => ({ message: brief(message) }), atNextStep);
+  on(
+    "turn_end",
+    ({ message }) => ({ message: brief(message) }),
+    ({ note }, { entries }) => {
+      send(note, "aside");
+      return queued.length ? withEntry(entries, queued.splice(0).join("\n")) : undefined;
+    },
+  );
 
   if (HOST === "omp") {
     on(
@@ -143,9 +157,7 @@ export default function (pi: any) {
       "agent_before_settle",
       (event) => ({ message: lastMessage, waiting: event.continue }),
       ({ decision, reason }, { entries }) =>
-        decision
-          ? { entries: [...entries, { type: "custom_message", ...custom(reason!) }], continue: true }
-          : undefined,
+        decision ? { ...withEntry(entries, reason!), continue: true } : undefined,
     );
   }
 
