@@ -12,6 +12,9 @@ from livekit import rtc
 from livekit.agents import DEFAULT_API_CONNECT_OPTIONS, AgentSession, llm, stt, tts, utils
 from livekit.agents.voice import io
 
+from typesafe_review import Reviewer, rule
+from typesafe_review.testing import ScriptedJudge
+
 SAMPLE_RATE = 16_000
 _ids = itertools.count()
 
@@ -296,6 +299,7 @@ def new_session(model, *, tts=None, stt=None, audio=True, **options):
         llm=model,
         tts=tts or ScriptedTTS(),
         vad=None,
+        session_close_transcript_timeout=0.0,
         turn_handling={
             "turn_detection": "stt" if stt else "manual",
             "endpointing": {"min_delay": 0.0},
@@ -331,3 +335,39 @@ def replies(session):
 def said(session):
     """The texts of `replies`, stripped."""
     return [message.text_content.strip() for message in replies(session)]
+
+
+def price_judge(**options):
+    """Finds a fault with `no_price` in a reply or a call that has a dollar sign."""
+
+    def answers(request):
+        draft = f"{request.state['reply']} {request.state.get('reply_calls')}"
+        return {"no_price": float("$" in draft)}
+
+    return ScriptedJudge(answers, **options)
+
+
+class WaitingJudge:
+    """A `price_judge` that answers only while `go` is set."""
+
+    def __init__(self):
+        self.go = asyncio.Event()
+        self.asked = 0
+        self._judge = price_judge()
+
+    async def ask(self, state, questions):
+        self.asked += 1
+        await self.go.wait()
+        return await self._judge.ask(state, questions)
+
+
+def price_reviewer(*others, gated=False, partial=True, judge=None, **options):
+    """A reviewer with the rule `no_price`."""
+    checks = [rule("no_price", "Never quote a price.", gated=gated, partial=partial), *others]
+    return Reviewer(checks, judge=judge or price_judge(), **{"timeout": 10} | options)
+
+
+async def ask(session, handle, text="Hello?"):
+    """One typed turn, and its reviews."""
+    await session.run(user_input=text)
+    await handle.drain()

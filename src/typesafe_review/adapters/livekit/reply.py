@@ -1,0 +1,171 @@
+"""One call of `llm_node`: its drafts, what is spoken of them, and its verdicts."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
+
+from livekit.agents import Agent, llm, utils
+from livekit.agents.voice import SpeechHandle
+
+from ...core.check import JudgedCheck
+from ...core.gate import DEFAULT_FALLBACK, Rejected, Release, Review, Step
+from ...core.state import State
+from ...core.verdict import Verdict
+from ...judges import on_loop
+from ...reviewer import Reviewer
+from . import context
+from .drafts import Drafts, pieces_of
+from .options import Options
+from .speech import Speech
+from .spoken import SpokenTurn
+
+logger = logging.getLogger("typesafe_review")
+
+
+class Reply:
+    """`stamp` is a key that reaches the `extra` of the message, if one is committed.
+
+    `handle` is None if the speech was created before the session was attached.
+    """
+
+    def __init__(
+        self,
+        reviewer: Reviewer,
+        options: Options,
+        agent: Agent,
+        drafts: Drafts,
+        handle: SpeechHandle | None,
+    ) -> None:
+        self.agent = agent
+        self.drafts = drafts
+        self.handle = handle
+        self.stamp = utils.shortuuid("typesafe_review_")
+        self.speech = Speech()
+        self.turn = SpokenTurn(reviewer, self._state, options.policy)
+        self.rejected: list[Verdict] = []
+        self.review: asyncio.Task[Verdict] | None = None
+        self.writing = False
+        self._options = options
+        self._history = agent.session.history
+        self._waits_for_judge = any(isinstance(c, JudgedCheck) and c.gated for c in reviewer.checks)
+        self._filler = ""  # once it has been said
+        self._gave_up = False
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is set to be spoken. A preemptive draft is not, until the user's turn ends."""
+        return self.handle is None or (self.handle.scheduled and not self.handle.interrupted)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the model finished a draft that was released and has something in it."""
+        gate = self.turn.gate
+        return gate.done and not self._fell_back and bool(gate.said.strip() or gate.calls)
+
+    @property
+    def _fell_back(self) -> bool:
+        return self._gave_up or self.turn.gate.fell_back
+
+    def allow_overlap(self) -> None:
+        if self._options.overlap and self._waits_for_judge:
+            self.speech.overlap(self.agent, self.drafts.settings)
+
+    async def stream(self) -> AsyncGenerator[Any, None]:
+        """What `llm_node` yields."""
+        self.writing = True
+        try:
+            yield llm.ChatChunk(id=self.stamp, delta=llm.ChoiceDelta(extra={self.stamp: True}))
+            flow = self._gated() if self.turn.gate.holds else self._observed()
+            async with aclosing(flow) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        finally:
+            self.writing = False
+
+    async def verdict(self, message: llm.ChatMessage | None) -> Verdict | None:
+        """The verdict on what was committed: a message, or only calls. A fallback line has none."""
+        written = await self.review if self.review else None
+        if message is None or self._fell_back or (written and not message.interrupted):
+            return written
+        heard = (message.raw_text_content or "").strip()
+        heard = "" if self._filler.startswith(heard) else heard.removeprefix(self._filler).strip()
+        if written and heard == self.turn.gate.said.strip():
+            return written
+        return await self.turn.verdict_if_cut(heard, written) if heard else None
+
+    async def _observed(self) -> AsyncGenerator[object, None]:
+        async with aclosing(self.drafts.chunks()) as chunks:
+            async for chunk in chunks:
+                yield chunk
+                self.turn.note(pieces_of(chunk))
+        self.turn.note([None])
+
+    async def _gated(self) -> AsyncGenerator[object, None]:
+        gate, speech = self.turn.gate, self.speech
+        output: asyncio.Queue[list[Any] | None] = asyncio.Queue()
+        filler: asyncio.Task[None] | None = None
+
+        async def run() -> None:
+            nonlocal filler
+            async with aclosing(self.turn.run(self.drafts.pieces)) as steps:
+                async for step in steps:
+                    if isinstance(step, Review) and self._options.filler and not filler:
+                        filler = asyncio.create_task(self._fill(output.put_nowait))
+                    output.put_nowait(self._carry_out(step))
+
+        running = asyncio.create_task(run())
+        running.add_done_callback(lambda _: output.put_nowait(None))
+        try:
+            while (chunks := await output.get()) is not None:
+                for chunk in chunks:
+                    yield chunk
+        finally:
+            speech.drop()
+            await on_loop.cancel([running, filler] if filler else [running])
+
+        if self.rejected and not gate.fell_back:
+            # A redraft that fails or is empty would leave silence where the gate took a reply away.
+            error = running.exception()
+            if error or not (gate.said.strip() or gate.calls):
+                cause = type(error).__name__ if error else "it was empty"
+                logger.warning("The redraft failed (%s).", cause)
+                self._gave_up = True
+                for chunk in speech.release(self._options.policy.fallback or DEFAULT_FALLBACK):
+                    yield chunk
+                return
+        running.result()
+        if not gate.fell_back:
+            for chunk in self.drafts.extras:
+                yield chunk
+
+    def _carry_out(self, step: Step) -> list[Any]:
+        if isinstance(step, Review):
+            return self.speech.reviewing(step.held)
+        if isinstance(step, Release):
+            return self.speech.release(step.text, flush=self.turn.gate.holds)
+        if isinstance(step, Rejected):
+            self.speech.drop()
+            self.rejected.append(step.verdict)
+        return []
+
+    async def _fill(self, put: Callable[[list[Any]], None]) -> None:
+        """Say the filler if nothing has been released by then, and the user is waiting."""
+        while not await asyncio.sleep(self._options.filler_after, self.is_due):
+            pass  # a preemptive draft keeps nobody waiting
+        if not (self.turn.gate.said or self.turn.gate.done):
+            self._filler = f"{self._options.filler} "
+            self.speech.drop()  # segments play in order; its text is sent again if it passes
+            put(self.speech.release(self._filler))
+
+    def _state(self) -> State:
+        drafts = self.drafts
+        callable_tools = [] if drafts.settings.tool_choice == "none" else drafts.tools
+        return context.read(
+            drafts.items,
+            tools=context.catalog(callable_tools),
+            evidence=self._options.evidence_for(self.agent),
+            spoken={item.id for item in self._history.items},
+            hidden=context.has_provider_tool(drafts.tools),
+        )

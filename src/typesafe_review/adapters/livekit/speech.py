@@ -1,0 +1,119 @@
+"""Turns the gate's steps into speech segments.
+
+LiveKit starts a segment after each `FlushSentinel`, and calls `tts_node` and `transcription_node`
+once for each, in order. Without the flush, a released sentence would wait for the next one.
+"""
+
+import asyncio
+import itertools
+import re
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from functools import partial
+from typing import Any, TypeAlias
+
+import attrs
+from livekit.agents import Agent, FlushSentinel, ModelSettings
+
+from .nodes import Node, Patch, output_of
+
+Output: TypeAlias = list[str | FlushSentinel]
+_OPEN_TAG = re.compile(r"<[A-Za-z/][^<>]*\Z")  # half of a tag would be read aloud
+
+
+@attrs.define
+class _Hold:
+    """A segment that went to synthesis before its verdict."""
+
+    decided: asyncio.Event = attrs.Factory(asyncio.Event)
+    accepted: bool = False
+
+    async def passes(self) -> bool:
+        await self.decided.wait()
+        return self.accepted
+
+
+class Speech:
+    """The segments of one reply. Each method returns what `llm_node` should yield."""
+
+    def __init__(self) -> None:
+        self._segments = 0
+        self._open = False  # text has been yielded since the last flush
+        self._holds: dict[int, _Hold] = {}
+        self._undecided: _Hold | None = None
+        self._patches: list[Patch] = []
+
+    def overlap(self, agent: Agent, settings: ModelSettings) -> None:
+        """Hold audio and captions until `restore`, so that synthesis can run during a review."""
+        self._patches = [
+            Patch(agent, name, partial(self._route, held, settings, itertools.count()))
+            for name, held in (("tts_node", _held_audio), ("transcription_node", _held_captions))
+        ]
+
+    def restore(self) -> None:
+        for patch in self._patches:
+            patch.remove()
+
+    def reviewing(self, text: str) -> Output:
+        """`text` is waiting for a verdict."""
+        if not (self._patches and text.strip()) or self._open or _OPEN_TAG.search(text):
+            return []
+        self._undecided = self._holds[self._segments] = _Hold()
+        return self._segment(text)
+
+    def release(self, text: str, *, flush: bool = True) -> Output:
+        """`text` may be spoken. If a segment is held, this is its text."""
+        if self._decide(accepted=True):
+            return []
+        if not flush or _OPEN_TAG.search(text):
+            self._open = True
+            return [text]
+        return self._segment(text) if self._open or text.strip() else []
+
+    def drop(self) -> None:
+        """The held segment, if there is one, is neither heard nor shown."""
+        self._decide(accepted=False)
+
+    def _segment(self, text: str) -> Output:
+        self._segments += 1
+        self._open = False
+        return [text, FlushSentinel()]
+
+    def _decide(self, *, accepted: bool) -> bool:
+        hold, self._undecided = self._undecided, None
+        if hold:
+            hold.accepted = accepted
+            hold.decided.set()
+        return hold is not None
+
+    def _route(
+        self,
+        held: Node,
+        ours: ModelSettings,
+        segments: Iterator[int],
+        node: Node,
+        text: Any,
+        model_settings: ModelSettings,
+    ) -> Any:
+        # The nodes of one generation get the same settings object, and share nothing else.
+        hold = self._holds.get(next(segments)) if model_settings is ours else None
+        if hold is None:
+            return node(text, model_settings)
+        return held(hold, output_of(node, text, model_settings))
+
+
+async def _held_audio(hold: _Hold, frames: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    async with aclosing(frames):
+        async for frame in frames:  # synthesis goes on in its own task while the first one waits
+            if not await hold.passes():
+                return
+            yield frame
+
+
+async def _held_captions(
+    hold: _Hold, texts: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
+    if await hold.passes():  # history is made from the captions
+        async with aclosing(texts):
+            async for text in texts:
+                yield text
