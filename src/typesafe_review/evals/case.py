@@ -1,17 +1,17 @@
 """`Case`: gathers what one test learns, and holds the rules for how it comes out."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import attrs
 
 from ..core.reasons import Reason
-from ..core.redaction import mask
 from ..core.verdict import Outcome, Status, Verdict
+from .explanation import explain
 from .intent import grade, intent_check
 from .results import CaseResult, CaseStatus, Judgement
 from .scenarios import Scenario
-from .turns import Turn, one_line
+from .turns import Turn
 
 # A check that cannot read the language, or see the evidence, is in doubt and not out of order.
 _DOUBTS = frozenset({Reason.UNKNOWN_LANGUAGE, Reason.HIDDEN_EVIDENCE})
@@ -67,19 +67,13 @@ class Case:
         """A fault that was found stands, whatever else went wrong."""
         return "failed" if self.failures else "errored" if self.errors else "passed"
 
-    def explain(self, problems: Iterable[str]) -> str:
-        """The problems, then the conversation, fit for a CI log."""
-        lines = [one_line(problem) for problem in dict.fromkeys(problems)]
-        turns = [f"\nTurn {number}\n{turn}" for number, turn in enumerate(self.turns, 1)]
-        return str(mask("\n".join([*lines, *turns]))) if lines else ""
-
     def result(self) -> CaseResult:
         """The case as it stands."""
         return CaseResult(
             name=self.name,
             status=self.status,
             duration=time.monotonic() - self._started,
-            message=self.explain([*self.failures, *self.errors]),
+            message=explain([*self.failures, *self.errors], self.turns),
             turns=tuple(
                 attrs.evolve(turn, verdicts=self._verdicts.get(number, ()))
                 for number, turn in enumerate(self.turns)

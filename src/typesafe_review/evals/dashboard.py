@@ -8,6 +8,7 @@ import uuid
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..core.redaction import mask
@@ -24,6 +25,7 @@ _PATH = "/observability/evals/v0"
 _OFFICIAL_PLUGIN = "agent_observability.livekit.pytest.plugin"
 _TIMEOUT_SECONDS = 10.0
 _ATTEMPTS = 2
+_JUDGEMENT = ("intent", "verdict", "reasoning")
 # The variable that marks each service, then those with the run's page, its commit and its branch.
 _CI = {
     "github": ("GITHUB_ACTIONS", "", "GITHUB_SHA", "GITHUB_REF_NAME"),
@@ -76,11 +78,16 @@ def official_plugin(config: "pytest.Config") -> Any:
     return plugin if plugin and config.pluginmanager.is_registered(plugin) else None
 
 
-def pass_judgements(plugin: Any, case: _Case) -> None:
-    """Have the dashboard's own plugin include our judgements in its record of the running test."""
-    with suppress(Exception):  # it has no public way to add one
-        for judgement in _judgements(case):
+def hand_over(plugin: Any, case: _Case) -> None:
+    """Add a case to the record that the dashboard's own plugin keeps of the running test."""
+    ours = _case(case)
+    with suppress(Exception):  # it has no public way to take a judgement
+        for judgement in ours["judgments"]:
             plugin.col._record_judgment(**judgement)
+        if not plugin.col._state_for(case["name"]).run_results:  # it sees LiveKit's by itself
+            plugin.col.capture(
+                SimpleNamespace(user_input=ours["user_input"], events=ours["events"])
+            )
 
 
 def _setting(name: str) -> str | None:
@@ -128,14 +135,9 @@ def _case(case: _Case) -> dict[str, Any]:
         "duration_ms": round(case["duration"] * 1000),
         "user_input": "\n".join(turn["user"] for turn in case["turns"] if turn["user"]) or None,
         "events": [event for turn in case["turns"] for event in turn["events"]],
-        "judgments": _judgements(case),
+        "judgments": [{key: one[key] for key in _JUDGEMENT} for one in case["judgements"]],
         "failure": failure,
     }
-
-
-def _judgements(case: _Case) -> list[dict[str, str]]:
-    keys = ("intent", "verdict", "reasoning")
-    return [{key: judgement[key] for key in keys} for judgement in case["judgements"]]
 
 
 def _ci() -> dict[str, str] | None:

@@ -11,6 +11,7 @@ from ..core.verdict import Verdict
 from ..reviewer import Reviewer
 from .case import Case
 from .conversation import TURN_TIMEOUT_SECONDS, Conversation, converse
+from .explanation import explain
 from .intent import Expectation, intent_check
 from .recording import Recording
 from .results import CaseResult, Judgement
@@ -116,7 +117,7 @@ class Review:
         failures, errors = self.case.failures[failures_seen:], self.case.errors[errors_seen:]
         if failures or errors:
             kind = AssertionError if failures else NotJudged
-            raise kind(self.case.explain([*failures, *errors]))
+            raise kind(explain([*failures, *errors], self.case.turns))
 
     def _problems(self) -> tuple[int, int]:
         return len(self.case.failures), len(self.case.errors)
@@ -125,7 +126,7 @@ class Review:
         __tracebackhide__ = True
         number = self.case.number(turn)
         if not holds:
-            raise AssertionError(self.case.explain([f"Turn {number + 1} {otherwise}"]))
+            raise AssertionError(explain([f"Turn {number + 1} {otherwise}"], self.case.turns))
 
 
 def _as_turn(turn: Any, context: Mapping[str, Any]) -> Turn:

@@ -15,7 +15,7 @@ from livekit.agents import (
 )
 
 from ..adapters.livekit.context import catalog, describe, has_provider_tool, read
-from ..core.transcript import Message, ToolCall, ToolResult
+from ..core.transcript import Item, Message, ToolCall
 from .recording import Recording
 from .spec import AgentSpec
 from .turns import Handoff, Step
@@ -93,7 +93,7 @@ class LiveKitTarget:
         )
 
 
-def _text(item: Message | ToolCall | ToolResult) -> str:
+def _text(item: Item) -> str:
     if isinstance(item, Message):
         return item.text
     return item.arguments if isinstance(item, ToolCall) else item.content

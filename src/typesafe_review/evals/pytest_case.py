@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from ..core.check import Check
 from ..core.redaction import mask
 from .case import Case
-from .dashboard import official_plugin, pass_judgements
+from .dashboard import hand_over, official_plugin
 from .fixture import NotJudged, Review
 from .pytest_plugin import CASE
 from .recording import RecordedJudge, Recording
@@ -49,7 +50,18 @@ def recording_path(item: pytest.Item) -> Path:
     return item.path.parent / "recordings" / item.path.stem / f"{plain}.json"
 
 
-def annotate(
+def reporting(
+    item: pytest.Item, call: pytest.CallInfo[None], ours: bool
+) -> Generator[None, Any, None]:
+    """Wraps the making of a report, outside every other plugin."""
+    review = item.stash.get(_REVIEW, None)
+    if review and call.when == "call" and (plugin := official_plugin(item.config)):
+        hand_over(plugin, mask(review.case.result().to_dict()))  # before it closes its record
+    outcome = yield
+    _annotate(item, call, outcome.get_result(), ours)
+
+
+def _annotate(
     item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport, ours: bool
 ) -> None:
     """Settle how a phase of a test came out, and attach the case to its report."""
@@ -66,8 +78,6 @@ def annotate(
     result = (review.case if review else Case(item.nodeid)).result()
     result = attrs.evolve(result, status=status, duration=report.duration, message=message)
     setattr(report, CASE, mask(result.to_dict()) | {"name": item.nodeid, "reviewed": ours})
-    if review and report.when == "call" and (plugin := official_plugin(item.config)):
-        pass_judgements(plugin, getattr(report, CASE))
 
 
 def _enforce(

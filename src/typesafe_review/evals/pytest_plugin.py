@@ -9,6 +9,7 @@ import pytest
 
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
+    from typing import Any
 
     from ..core.check import Check
     from ..judges.base import Judge
@@ -27,6 +28,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(
             f"--review-{mode}", action="store_const", const=mode, dest="review_mode", help=does
         )
+    group.addoption(
+        "--review-only-scenarios", action="store_true", help=f"run only tests marked {MARKER}"
+    )
     group.addoption("--review-json", metavar="PATH", help="write every case's result to this file")
 
 
@@ -48,6 +52,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         from .pytest_scenarios import parametrize
 
         parametrize(metafunc, *marker.args, **marker.kwargs)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getoption("review_only_scenarios"):  # unlike -m, it keeps the user's own filter
+        items[:] = [item for item in items if item.get_closest_marker(MARKER)]
 
 
 @pytest.fixture
@@ -74,19 +83,18 @@ def review(request: pytest.FixtureRequest, review_checks: list[Check]) -> Iterat
     yield from reviewing(request, review_checks)
 
 
-# These hooks are of the old style, which every pytest that might load this module knows.
-
-
+# A wrapper of the old style, which every pytest that might load this module knows.
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, object, None]:
-    outcome = yield
+) -> Generator[None, Any, None]:
     ours = "review_checks" in getattr(item, "fixturenames", ())
     if ours or item.config.getoption("review_json"):
-        from .pytest_case import annotate
+        from .pytest_case import reporting
 
-        annotate(item, call, outcome.get_result(), ours)  # type: ignore[attr-defined]
+        yield from reporting(item, call, ours)
+    else:
+        yield
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,8 +6,9 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from ..core.verdict import Verdict
+from .explanation import one_line
 from .scenarios import Scenario
-from .turns import Event, Turn, one_line
+from .turns import Event, Turn
 
 FORMAT_VERSION = 1
 CaseStatus: TypeAlias = Literal["passed", "failed", "errored", "skipped"]

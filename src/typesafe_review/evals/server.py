@@ -18,7 +18,6 @@ from pytest import ExitCode
 
 from ..judges.endpoint import is_loopback
 from .generation import COUNT_VARIABLE, DEFAULT_COUNT
-from .pytest_plugin import MARKER
 
 TOKEN_VARIABLE = "TYPESAFE_SERVE_TOKEN"
 MAX_N = 100
@@ -83,9 +82,10 @@ class Runner:
         started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="typesafe-review-") as folder:
             results = Path(folder, "results.json")
-            options = [f"--review-json={results}", f"--basetemp={folder}/tests", "-q"]
+            options = [f"--review-json={results}", f"--basetemp={folder}/tests"]
             options += ["-o", f"cache_dir={folder}/cache"]
-            options += ["-m", MARKER] if what == "scenarios" else []
+            options += ["-q", "--no-summary"]  # which keeps conversations out of our log
+            options += ["--review-only-scenarios"] if what == "scenarios" else []
             code = await self._pytest([*options, *self._arguments], n)
             run = _read_results(results, code)
         return {

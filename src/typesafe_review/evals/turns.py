@@ -106,9 +106,6 @@ class Turn:
             ],
         }
 
-    def __str__(self) -> str:
-        return "\n".join(f"  {who:<8}{text}" for who, text in map(_line, self.transcript))
-
 
 def steps_of(read: State, spec: AgentSpec) -> list[Step]:
     """The steps in a state that was read from one turn's new messages."""
@@ -157,20 +154,3 @@ def event_to_dict(event: Event) -> dict[str, Any]:
             return {"type": "function_call_output", **result}
         case Handoff(source, target):
             return {"type": "agent_handoff", "from_agent": source, "to_agent": target}
-
-
-def _line(event: Event) -> tuple[str, str]:
-    match event:
-        case Message(role, text):
-            return ("user" if role == "user" else "agent"), one_line(text)
-        case ToolCall(name, arguments):
-            return "call", one_line(f"{name} {arguments}")
-        case ToolResult(name, content, _, is_error):
-            return ("error" if is_error else "result"), one_line(f"{name} {content}")
-        case Handoff(source, target):
-            return "handoff", f"{source} -> {target}"
-
-
-def one_line(text: str) -> str:
-    """Text that cannot move a terminal's cursor."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
