@@ -1,6 +1,8 @@
 import gzip
+import json
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -154,6 +156,31 @@ def test_secrets_are_masked(check, judge):
     assert out.count("[masked") >= 4
     assert "tulip" not in out
     assert "aB3d" not in out
+
+
+def test_a_finding_does_not_quote_half_a_secret(check):
+    replies = [f"Let me check the {'a' * n} slot with tulip4471x now." for n in range(75, 100)]
+    _, out, _ = check([faulty_row(instructions="password: tulip4471x", reply=r) for r in replies])
+    assert out.count("✗ unkept_promise") == len(replies)
+    assert "tul" not in out
+    token = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiI0NDcxIn0." + "aB3dE5gH7jK9" * 2
+    _, out, _ = check([faulty_row(reply=f"Your reference is {token} for the visit.")])
+    assert "✗ invented_value" in out
+    assert "eyJ" not in out
+
+
+@pytest.mark.parametrize("judged", [False, True])
+def test_each_row_of_a_live_stream_is_answered_at_once(judged, request):
+    if judged:
+        request.getfixturevalue("judge")
+    with start("check", "--json", stdin=subprocess.PIPE) as process:
+        for id in "ab":
+            print(json.dumps(good_row(id)), file=process.stdin, flush=True)
+            assert select.select([process.stdout], [], [], 20)[0]
+            assert json.loads(process.stdout.readline())["id"] == id
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("Stopped early.\n")
+        assert process.wait() == 130
 
 
 def test_gzip_on_standard_input_loads_nothing_slow():

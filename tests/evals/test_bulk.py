@@ -35,7 +35,9 @@ def test_reading_keeps_just_ahead_and_closing_stops_it(tmp_path):
     next(results)
     results.close()
     assert len(judge.requests) <= 16
-    assert set(threading.enumerate()) <= threads
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(10)
+        assert not thread.is_alive()
 
 
 def test_workers_give_the_same_results_in_the_same_order(tmp_path, monkeypatch):

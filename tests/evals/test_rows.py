@@ -134,7 +134,7 @@ def test_a_broken_row_in_an_indented_array_spoils_only_itself(read):
         ("[]", "no rows"),
         (f"[{GOOD},", "ends before its array"),
         (f"[{GOOD}, oops, {GOOD}]", "Nothing after it was read"),
-        (f"[\n{GOOD}\n]\n```", "at line 4"),
+        (f"[\n{GOOD}\n]\n```", "Not valid JSON: Expecting value."),
         (gzip.compress(LINES.encode())[:-30], "Cannot be read"),
     ],
     ids=lambda value: value if len(value) < 30 else "",

@@ -1,6 +1,7 @@
 """Rows and runners for the command-line tests."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -31,4 +32,9 @@ def json_lines(text):
 
 def start(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*COMMAND, *arguments], **pipes | options)
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen([*COMMAND, *arguments], **pipes | options)
+    finally:
+        signal.signal(signal.SIGINT, before)

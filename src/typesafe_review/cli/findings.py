@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 from typing import NamedTuple
 
 from ..core.answers import Usage
@@ -15,6 +16,7 @@ from .terminal import Screen, one_line
 _COLUMN = 10
 _LIMITS = {"user": 300, "task": 300}
 _LIMIT = 1200
+_LONG_OR_CUT_WORD = re.compile(r"\w{6,}|\w+(?=…)")
 
 
 class Tally(NamedTuple):
@@ -74,19 +76,33 @@ def _as_text(screen: Screen, row: Row, verdict: Verdict) -> str:
 
 
 def _findings(screen: Screen, row: Row, verdict: Verdict) -> str:
-    findings = {id: html.unescape(finding) for id, finding in verdict.findings.items()}
-    # The context is masked with them, since a password may be labelled only in an earlier turn.
-    shown, said, _ = mask([_excerpts(row), list(findings.values()), _context(row)])
+    shown, findings = _masked(row, verdict)
     text = ""
     for name, excerpt in shown:
         line = one_line(excerpt, _LIMITS.get(name, _LIMIT))
         text += screen.field(name, line, column=_COLUMN, style="dim" if name in _LIMITS else "")
-    for id, finding in zip(findings, said, strict=True):
+    for id, finding in zip(verdict.findings, findings, strict=True):
         risk = verdict.outcomes[id].risk
         title = f"✗ {one_line(id)}" + ("" if risk is None else f" (risk {risk:.2f})")
         text += f"  {screen.paint(title, 'bold red')}\n"
         text += screen.field("", one_line(finding, _LIMIT), column=0)
     return text
+
+
+def _masked(row: Row, verdict: Verdict) -> tuple[list[tuple[str, str]], list[str]]:
+    """The excerpts and the findings, without their secrets."""
+    excerpts = _excerpts(row)
+    # The context is masked with them, since a password may be labelled only in an earlier turn.
+    texts = [*(text for _, text in excerpts), *_context(row)]
+    masked, findings = mask([texts, [html.unescape(text) for text in verdict.findings.values()]])
+    before, after = "\n".join(texts), "\n".join(masked)
+
+    # A finding may quote a piece of a secret, which no mask would recognise.
+    def hide(word: re.Match[str]) -> str:
+        return "[masked]" if word[0] in before and word[0] not in after else word[0]
+
+    shown = [(name, text) for (name, _), text in zip(excerpts, masked, strict=False)]
+    return shown, [_LONG_OR_CUT_WORD.sub(hide, finding) for finding in findings]
 
 
 def _excerpts(row: Row) -> list[tuple[str, str]]:

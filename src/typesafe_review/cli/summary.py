@@ -11,7 +11,7 @@ from .terminal import Screen, counted, one_line
 _VERDICTS = {
     "triggered": ("with findings", "bold red"),
     "clean": ("clean", "green"),
-    "partial": ("with no finding but only partly judged", "yellow"),
+    "partial": ("only partly judged", "yellow"),
     "unjudged": ("not judged", "yellow"),
 }
 _COLUMNS = {"triggered": "bold red", "passed": "green", "unjudged": "yellow", "skipped": ""}
@@ -101,7 +101,7 @@ class Summary:
         text = f"Reviewed {counted(self.verdicts.total(), 'row')} in {seconds:.1f} s"
         text += f": {', '.join(parts)}.\n" if parts else ".\n"
         if self.bad_rows:
-            unread = f"{self.bad_rows:,} could not be read; see standard error."
+            unread = f"{counted(self.bad_rows, 'error')} in the input; see standard error."
             text += screen.paint(unread, "bold red") + "\n"
         usage = self._usage
         if usage.cost is not None:

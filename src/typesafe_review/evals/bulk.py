@@ -1,12 +1,11 @@
 """Reviews stored rows in bulk: results come in input order, and memory stays flat."""
 
-from __future__ import annotations
-
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from contextlib import closing
+from functools import partial
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..config import Config
 from ..core.check import Check, CodeCheck
@@ -15,9 +14,6 @@ from ..core.verdict import Verdict
 from ..judges.base import Judge
 from .records import Record, read_records
 from .rows import Files, Kind, Row, rows_of
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 CONCURRENCY = 16
 TIMEOUT_SECONDS = 20.0
@@ -99,7 +95,7 @@ class BulkRun(Generic[T]):
     def _with_judge(self, records: Iterator[Record]) -> Generator[T, None, None]:
         import asyncio
 
-        from .workers import background_loop
+        from .workers import background_loop, in_order
 
         slots = asyncio.Semaphore(self._concurrency)
 
@@ -112,8 +108,8 @@ class BulkRun(Generic[T]):
 
         # The loop has its own thread, so that a slow pipe at either end uses up no deadline.
         with background_loop(self._reviewer) as submit:
-            futures = (submit(review(row)) for row in self._rows(records))
-            yield from _in_order(futures, self._concurrency * _ROWS_AHEAD)
+            ahead = self._concurrency * _ROWS_AHEAD
+            yield from in_order(lambda row: submit(review(row)), self._rows(records), ahead)
 
     def _with_code(self, records: Iterator[Record]) -> Generator[T, None, None]:
         pool_at = time.process_time() + _SECONDS_BEFORE_POOL
@@ -123,13 +119,14 @@ class BulkRun(Generic[T]):
                 break
         else:
             return
-        from .workers import process_pool
+        from .workers import in_order, process_pool
 
+        review = partial(_review_batch, self._config, self._digest, self._all_turns)
         with process_pool(self._workers) as submit:
-            options = (self._config, self._digest, self._all_turns)
-            futures = (submit(_review_batch, batch, *options) for batch in _batches(records))
-            for results in _in_order(futures, self._workers * 3):
-                yield from results
+            done = in_order(partial(submit, review), _batches(records), self._workers * 3)
+            with closing(done):
+                for results in done:
+                    yield from results
 
     def _review_here(self, records: Iterable[Record]) -> Iterator[T]:
         assess = self._reviewer.assess_sync
@@ -139,7 +136,7 @@ class BulkRun(Generic[T]):
 
 
 def _review_batch(
-    batch: list[Record], config: Config, digest: Digest[T], all_turns: bool
+    config: Config, digest: Digest[T], all_turns: bool, batch: list[Record]
 ) -> list[T]:
     return list(BulkRun(config, digest, all_turns=all_turns)._review_here(batch))
 
@@ -154,13 +151,3 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _in_order(futures: Iterable[Future[T]], ahead: int) -> Iterator[T]:
-    pending: deque[Future[T]] = deque()
-    for future in futures:
-        pending.append(future)
-        while pending and (len(pending) >= ahead or pending[0].done()):
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()

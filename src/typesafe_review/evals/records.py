@@ -73,7 +73,8 @@ def _json_problem(error: Exception, line: int) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "Not valid JSON: it is nested too deeply, or has a huge number."
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
-    return f"Not valid JSON: {cause} at line {line + error.lineno - 1}."
+    later = f" at line {line + error.lineno - 1}" if error.lineno > 1 else ""
+    return f"Not valid JSON: {cause}{later}."
 
 
 class _Scanner:
@@ -141,11 +142,11 @@ class _Scanner:
                 start = _skip_gap(self._buffer, self._at + offset)
                 value, end = _DECODER.raw_decode(self._buffer, start)
             except json.JSONDecodeError as error:
-                first_line = self._line - self._buffer.count("\n", 0, self._at)
+                here = json.JSONDecodeError(error.msg, error.doc[self._at :], error.pos - self._at)
                 # No token spans lines, so more text cannot mend a fault on a finished line.
                 if self._buffer.find("\n", error.pos) < 0 and self._read_more():
                     continue
-                raise _Broken(_json_problem(error, first_line)) from None
+                raise _Broken(_json_problem(here, self._line)) from None
             except (ValueError, RecursionError) as error:
                 raise _Broken(_json_problem(error, self._line)) from None
             return value, end - self._at

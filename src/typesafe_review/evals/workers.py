@@ -4,13 +4,62 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from functools import partial
-from typing import Any, TypeAlias
+from queue import Empty, SimpleQueue
+from typing import Any, TypeAlias, TypeVar
 
+T = TypeVar("T")
 Submit: TypeAlias = Callable[..., Future[Any]]
+_SECONDS_TO_LEAVE = 5.0
+
+
+def in_order(submit: Submit, items: Iterable[Any], ahead: int) -> Generator[Any, None, None]:
+    """Each item's result, with at most `ahead` items submitted and not yet given.
+
+    A thread reads the items, so that input which pauses holds back no finished result.
+    """
+    # Simple queues, because Ctrl-C can leave a semaphore's inner lock held.
+    pending: SimpleQueue[SimpleQueue[Future[Any]] | Exception | None] = SimpleQueue()
+    room: SimpleQueue[None] = SimpleQueue()
+    submitting, closed = threading.Lock(), False
+
+    def feed() -> None:
+        try:
+            for number, item in enumerate(items):
+                if number >= ahead:
+                    room.get()
+                done: SimpleQueue[Future[Any]] = SimpleQueue()
+                with submitting:
+                    if closed:
+                        return
+                    submit(item).add_done_callback(done.put)
+                pending.put(done)
+        except Exception as error:
+            pending.put(error)
+        finally:
+            pending.put(None)
+
+    threading.Thread(target=feed, daemon=True).start()
+    try:
+        while (first := _get(pending)) is not None:
+            if isinstance(first, Exception):
+                raise first
+            yield _get(first).result()
+            room.put(None)
+    finally:
+        with submitting:
+            closed = True
+        room.put(None)
+
+
+def _get(queue: SimpleQueue[T]) -> T:
+    """Wakes now and then, since a Ctrl-C that comes just before a wait does not end it."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)
 
 
 @contextmanager
@@ -39,7 +88,7 @@ def background_loop(resource: AbstractAsyncContextManager[Any]) -> Iterator[Subm
         yield partial(asyncio.run_coroutine_threadsafe, loop=loop)
     finally:
         loop.call_soon_threadsafe(leaving.set)
-        thread.join()
+        thread.join(_SECONDS_TO_LEAVE)
 
 
 @contextmanager
