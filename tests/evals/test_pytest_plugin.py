@@ -62,6 +62,15 @@ async def test_chat(review, text):
         turn = await chat.say(text + os.environ.get("CHANGE", ""))
     review.passes(turn)
     review.meets(turn, "Greets.")
+
+@pytest.mark.xfail(reason="a known fault, in an agent that hides its model's errors")
+async def test_known(review):
+    try:
+        reply = await review.recorded(model)(os.environ.get("CHANGE", ""))
+    except Exception:
+        reply = "Sorry."
+    review.meets([], "Greets.", reply=reply)
+    assert reply == "Never."
 """
 GENERATED = """
 import pytest
@@ -94,7 +103,7 @@ def test_a_replay_needs_no_model_judge_or_key(tmp_path, server):
     live = {"TYPESAFE_BASE_URL": server.url, "TYPESAFE_API_KEY": "ts-secret"}
     recorded = run_pytest(tmp_path, "--review-record", **live)
     files = {file: file.read_text() for file in tmp_path.glob("recordings/test_it/*")}
-    assert recorded.code == 0 and len({file.name.lower() for file in files}) == 2
+    assert recorded.code == 0 and len({file.name.lower() for file in files}) == 3
     assert not any("ts-secret" in text or "127.0.0.1" in text for text in files.values())
 
     server.fault = "auth"
@@ -110,6 +119,14 @@ def test_a_replay_needs_no_model_judge_or_key(tmp_path, server):
     changed = run_pytest(tmp_path, "--review-replay", CHANGE="!")
     assert set(changed.statuses.values()) == {"errored"} and "--review-record" in changed.output
     assert not (tmp_path / "called").exists()
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_a_failed_subtest_fails_its_case(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "def test_it(review, subtests):\n    with subtests.test(): assert False\n"
+    )
+    assert run_pytest(tmp_path).statuses == {"test_it": "failed"}
 
 
 def test_scenarios_are_generated_once_even_under_xdist(tmp_path, server):

@@ -109,11 +109,16 @@ class Review:
         self.raise_problems(*seen)
         return self.case.result()
 
+    @property
+    def stale(self) -> str | None:
+        """Why the replay could not go on, if it could not."""
+        return self._recording.missed if self._recording else None
+
     def raise_problems(self, failures_seen: int = 0, errors_seen: int = 0) -> None:
         """Raise for the case's failures and errors, past those that were raised before."""
         __tracebackhide__ = True
-        if self._recording and self._recording.missed:
-            self.case.errors.append(self._recording.missed)
+        if self.stale:  # what the agent did without its model says nothing about the agent
+            raise NotJudged(explain([self.stale], self.case.turns))
         failures, errors = self.case.failures[failures_seen:], self.case.errors[errors_seen:]
         if failures or errors:
             kind = AssertionError if failures else NotJudged

@@ -20,7 +20,7 @@ from .results import CaseStatus
 from .running import patient_reviewer
 
 _REVIEW = pytest.StashKey[Review]()
-_STATUS = pytest.StashKey[CaseStatus]()
+_FINISHED = pytest.StashKey[bool]()
 
 
 def reviewing(request: pytest.FixtureRequest, checks: list[Check]) -> Iterator[Review]:
@@ -35,7 +35,7 @@ def reviewing(request: pytest.FixtureRequest, checks: list[Check]) -> Iterator[R
     item.stash[_REVIEW] = review
     yield review
     # An outage, a crash or a skip must not cost a good recording.
-    complete = item.stash.get(_STATUS, None) in ("passed", "failed") and not review.case.errors
+    complete = item.stash.get(_FINISHED, False) and not review.case.errors
     if recording and not recording.replaying and complete:
         recording.save()
 
@@ -73,7 +73,8 @@ def _annotate(
     error = call.excinfo.value if call.excinfo else None
     if review and report.when == "call":
         error = _enforce(review, report, error)
-    status = item.stash[_STATUS] = _status(report, error)
+    status = _status(report, error)
+    item.stash[_FINISHED] = status in ("passed", "failed") or hasattr(report, "wasxfail")
     message = "" if report.passed else _message(report, error)
     result = (review.case if review else Case(item.nodeid)).result()
     result = attrs.evolve(result, status=status, duration=report.duration, message=message)
@@ -85,7 +86,7 @@ def _enforce(
 ) -> BaseException | None:
     """Neither `except` nor `xfail` makes an outage go away, and a caught fail still counts."""
     expected_to_fail = hasattr(report, "wasxfail")
-    if report.passed or expected_to_fail:
+    if report.passed or expected_to_fail or review.stale:
         try:
             review.raise_problems()
         except (AssertionError, NotJudged) as problem:

@@ -19,6 +19,11 @@ class Run:
         self._note: str | None = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # The first fault stands, as that of a subtest does, unless the test is being run again.
+        if self._cases.get(report.nodeid, {}).get("status") in ("failed", "errored"):
+            return
+        if str(report.outcome) == "rerun":
+            return
         if case := getattr(report, CASE, None):
             self._cases[report.nodeid] = case
         elif report.failed:  # a worker died
