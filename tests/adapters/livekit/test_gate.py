@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from livekit.agents import Agent, FlushSentinel, function_tool, llm
+from livekit.agents.voice.transcription import TranscriptSynchronizer
 
 from support.livekit import (
     ScriptedLLM,
@@ -415,3 +416,23 @@ async def test_audio_captions_and_history_always_agree(drafts, overlap, per_word
     assert session.speaker.heard.split() == session.captions.text.split() == text.split()
     if "$" not in "".join(drafts[0]):
         assert text.removeprefix("Hm.").split() == "".join(drafts[0]).split()
+
+
+@either_way
+async def test_through_the_synchronizer_that_a_room_adds(overlap):
+    model = ScriptedLLM(f"We have it. {BAD} Yes.", "Ask Jo. She knows.", GOOD, per_word=0.01)
+    session = new_session(model)
+    synchronizer = TranscriptSynchronizer(
+        next_in_chain_audio=session.speaker, next_in_chain_text=session.captions
+    )
+    session.output.audio = synchronizer.audio_output
+    session.output.transcription = synchronizer.text_output
+    handle = attach(session, price_reviewer(gated=True), overlap=overlap)
+    async with running(session, clerk()):
+        await ask(session, handle)
+        await ask(session, handle)
+        await until(lambda: GOOD in session.captions.text)
+    await synchronizer.aclose()
+    assert said(session) == ["We have it. Ask Jo. She knows.", GOOD]
+    assert session.speaker.heard == " ".join(said(session))
+    assert "".join(session.captions.text.split()) == "".join(session.speaker.heard.split())

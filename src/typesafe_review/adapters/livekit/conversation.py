@@ -51,7 +51,7 @@ class Conversation:
             async for chunk in chunks:
                 yield chunk
         if reply.is_complete and reply in self.replies:
-            reply.review = self.spawn(reply.turn.verdict())
+            reply.review = self.spawn(reply.review_draft())
 
     def committed(self, message: llm.ChatMessage) -> bool:
         """The session added a message to its history. Returns whether it is a reply of ours."""

@@ -21,6 +21,8 @@ from .options import Options
 from .speech import Speech
 from .spoken import SpokenTurn
 
+_HEAD_START_SECONDS = 0.03  # for the last words to reach synthesis before the checks take the loop
+
 logger = logging.getLogger("typesafe_review")
 
 
@@ -48,7 +50,7 @@ class Reply:
         self.review: asyncio.Task[Verdict] | None = None
         self.writing = False
         self._options = options
-        self._history = agent.session.history
+        self._session = agent.session
         self._waits_for_judge = any(isinstance(c, JudgedCheck) and c.gated for c in reviewer.checks)
         self._filler = ""  # once it has been said
         self._gave_up = False
@@ -83,6 +85,12 @@ class Reply:
                     yield chunk
         finally:
             self.writing = False
+
+    async def review_draft(self) -> Verdict:
+        """Run the checks that have not seen the finished draft, while it plays."""
+        if self._session.output.audio and self.turn.gate.unfinished():
+            await asyncio.sleep(_HEAD_START_SECONDS)
+        return await self.turn.verdict()
 
     async def verdict(self, message: llm.ChatMessage | None) -> Verdict | None:
         """The verdict on what was committed: a message, or only calls. A fallback line has none."""
@@ -166,6 +174,6 @@ class Reply:
             drafts.items,
             tools=context.catalog(callable_tools),
             evidence=self._options.evidence_for(self.agent),
-            spoken={item.id for item in self._history.items},
+            spoken={item.id for item in self._session.history.items},
             hidden=context.has_provider_tool(drafts.tools),
         )
