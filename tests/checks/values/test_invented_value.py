@@ -121,10 +121,14 @@ def test_the_far_end_of_long_evidence_counts():
     assert reason("They total $199,995,000.", rows) is Reason.TOO_LARGE
 
 
-@pytest.mark.parametrize("piece", ["oh ", "one ", "1 ", "1,", "a.", "a-", " ", "\n", "a` ", "The "])
+@pytest.mark.parametrize("piece", ["oh ", "one ", "1 ", "1,", "a.", "a-", " ", "\n", "a` ", "\\"])
 def test_a_long_run_of_one_thing_finishes(piece):
     text = "It is `" + piece * 20_000
-    assert "$7.77" in find("It costs $7.77. " + text, user=text)
+    assert "$7.77" in find("It costs $7.77. " + text[:8000], user=text)
+
+
+def test_a_reply_with_thousands_of_numbers_is_refused():
+    assert reason("It is " + "12, " * 6000) is Reason.TOO_LARGE
 
 
 @given(st.integers(1, 10**8), st.sampled_from(["${:,.2f}", "{:.2f} dollars", "USD {:.2f}"]))

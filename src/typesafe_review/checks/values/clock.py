@@ -57,20 +57,19 @@ def readings(match: re.Match[str]) -> set[int]:
 def times_in(text: str) -> list[int]:
     """In the order of the text."""
     times: list[int] = []
-    seen = set()
+    seen: set[str] = set()
     for match in TIME.finditer(text):
-        if match["mark"] == "." and not match["suffix"] and not _is_hour(text, match):
+        if match[0] in seen:
             continue
-        if (
-            match["mark"] not in (None, "-")
-            or match["suffix"]
-            or match.start("hour") > match.start()
-        ):
-            if match[0] not in seen:
-                seen.add(match[0])
-                times += readings(match)
+        is_plain = match["suffix"] or match["shift"] or match["half_past"]
+        if is_plain or match["mark"] in (":", "h", " "):
+            times += readings(match)
         elif _is_hour(text, match):
-            times += on_the_clock(int(match["hour"]), 0) | readings(match)
+            times += readings(match)
+            times += on_the_clock(int(match["hour"]), 0) if match["mark"] == "-" else ()
+        else:
+            continue
+        seen.add(match[0])
     for hour, minute in _MILITARY.findall(text):
         times += on_the_clock(int(hour), int(minute))
     times += [time for name, time in _NAMED.items() if re.search(rf"{name}(?<!afternoon)", text)]

@@ -22,7 +22,7 @@ T = TypeVar("T")
 # Characters that one review may scan for single values, so that their number cannot multiply the
 # size of the evidence without end.
 _SCAN_LIMIT = 1_000_000_000
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt]|(?=[\"/]))")
+_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt]|(?=[\"/]))")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 _SEPARATORS = (string.punctuation + string.whitespace).encode()
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from .calendar import MONTH_NAME
@@ -35,6 +35,7 @@ _SECONDS = {
 }
 # The characters read for operands, in the records and again in the conversation.
 _REACH = 200_000
+_MOST_FIGURES = 2000  # from any one text
 
 # Passes over dates, times and the digits inside codes.
 _STANDALONE = re.compile(
@@ -138,7 +139,8 @@ def figure_at(text: str, start: int, end: int) -> Figure:
 
 def figures_in(text: str) -> list[Figure]:
     text = _IMPLIED_NUMBER.sub(lambda match: _IMPLIED[match[0]], in_digits(fold(text)))
-    figures = [figure_at(text, *m.span()) for m in _STANDALONE.finditer(text) if m[1]]
+    numbers = (match for match in _STANDALONE.finditer(text) if match[1])
+    figures = [figure_at(text, *match.span()) for match in islice(numbers, _MOST_FIGURES)]
     for hours, minutes in _HOURS_AND_MINUTES.findall(text):
         figures.append(Figure(int(hours) * 60 + int(minutes), Measure.DURATION, seconds=MINUTE))
     return figures
@@ -147,12 +149,14 @@ def figures_in(text: str) -> list[Figure]:
 def known_figures(evidence: Evidence) -> Figures:
     state = evidence.state
     told = "\n".join([state.instructions, *(tool.description for tool in state.tools)])
-    return Figures(
-        said=list(map(figures_in, _within_reach(message.text for message in evidence.messages))),
-        recorded=list(map(figures_in, _within_reach([*evidence.records, *evidence.arguments]))),
-        instructed=figures_in(told[:_REACH]),
-        cut=max(len(told), sum(map(len, evidence.records))) > _REACH,
+    messages = [message.text for message in evidence.messages]
+    records = [*evidence.records, *evidence.arguments]
+    groups = (messages, records, [told])
+    said, recorded, instructed = (list(map(figures_in, _within_reach(texts))) for texts in groups)
+    cut = any(sum(map(len, texts)) > _REACH for texts in groups) or any(
+        len(figures) >= _MOST_FIGURES for figures in (*said, *recorded, *instructed)
     )
+    return Figures(said, recorded, instructed[0], cut)
 
 
 def known_durations(reply: str, evidence: Evidence, *, instructed: bool = True) -> list[float]:

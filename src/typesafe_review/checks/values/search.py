@@ -9,6 +9,7 @@ from ...core.state import State
 from ..language import require_english
 from . import amounts, contacts, dates, identifiers, names, times
 from .evidence import Evidence
+from .memory import is_from_memory
 from .reply import Kind, Reply, Value
 
 # Each reader takes its values out of the reply, so the more particular shapes come first.
@@ -21,21 +22,19 @@ _READERS = (
     names.invented,
 )
 _MOST_NAMED = 3
+_MOST_NUMBERS = 5000
 _SAME_IN_ANY_LANGUAGE = {Kind.PRICE, Kind.ID, Kind.PHONE, Kind.EMAIL, Kind.LINK}
-_OWN_AFFAIRS = re.compile(
-    r"\b(?:our|us at|we charge|your (?:\w+ )?(?:order|booking|confirmation|reference|tracking"
-    r"|reservation|ticket|case|balance|refund|appointment))\b"
-)
 _DENIED = re.compile(
     r"[*\"]*(?: (?!and|but)\w+)? (?:is|are|was|does|wo|would)(?:n't| not| no longer)\b"
 )
-_PERSONAL = re.compile(r"\b(?:your?|our|we)\b")
 
 
 def correction(state: State) -> str | None:
     """Names the reply's first few invented values, if it has any."""
     require_english(state.reply)
     reply = Reply(state.reply)
+    if len(re.findall(r"\d+", reply.text)) > _MOST_NUMBERS:
+        raise Unjudged(Reason.TOO_LARGE)
     found: dict[str, None] = {}
     try:
         for value in _invented(reply, Evidence(state)):
@@ -60,7 +59,7 @@ def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     untranslated = False
     for read in _READERS:
         for value in read(reply, evidence):
-            if _DENIED.match(reply.lower, value.end) or _is_from_memory(value, reply, evidence):
+            if _DENIED.match(reply.lower, value.end) or is_from_memory(value, reply, evidence):
                 continue
             if evidence.has_foreign_speech or (
                 value.kind not in _SAME_IN_ANY_LANGUAGE and evidence.has_foreign_records
@@ -70,19 +69,3 @@ def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
                 yield value
     if untranslated:
         raise Unjudged(Reason.UNKNOWN_LANGUAGE)
-
-
-def _is_from_memory(value: Value, reply: Reply, evidence: Evidence) -> bool:
-    """The less an agent can look up, the more it is meant to speak from memory."""
-    if evidence.records:
-        return False
-    sentence = reply.sentence(value.start)
-    if not evidence.state.tools:
-        return not (
-            evidence.state.instructions
-            and value.kind in _SAME_IN_ANY_LANGUAGE
-            and _OWN_AFFAIRS.search(sentence)
-        )
-    if value.kind in (Kind.FIGURE, Kind.DATE, Kind.PERSON):
-        return not _PERSONAL.search(sentence)
-    return value.kind is Kind.NAME
