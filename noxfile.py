@@ -1,5 +1,7 @@
 """`nox` runs what CI runs. `nox -s agents` also drives real coding agents."""
 
+from pathlib import Path
+
 import nox
 
 nox.options.sessions = ["lint", "types", "tests", "wheel"]
@@ -7,6 +9,13 @@ nox.options.default_venv_backend = "uv|virtualenv"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 EVERY_EXTRA = f".[{','.join(PROJECT['project']['optional-dependencies'])}]"
+AGENTS = [
+    "node@22",
+    "@anthropic-ai/claude-code@2.1.358",
+    "@earendil-works/pi-coding-agent@1.11.0",
+    "@google/gemini-cli@0.72.0",
+    "@openai/codex@0.177.4",
+]
 
 
 def group(name):
@@ -39,3 +48,12 @@ def wheel(session):
     session.install(".")
     session.run("typesafe-review", "check", "examples/conversations.jsonl", success_codes=[1])
     session.run("python", "examples/review_a_reply.py")
+
+
+@nox.session
+def agents(session):
+    """Real coding agents against a scripted model on loopback. Needs npm."""
+    session.install(".[coding]", "claude-agent-sdk", *group("tests"))
+    folder = Path(session.create_tmp()).absolute()
+    session.run("npm", "install", f"--prefix={folder}", "--no-audit", *AGENTS, external=True)
+    session.run("pytest", "tests/e2e", env={"AGENTS_BIN": str(folder / "node_modules/.bin")})
