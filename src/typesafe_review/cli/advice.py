@@ -10,9 +10,10 @@ ADVICE = {
     Reason.TOO_LARGE: "The reply, or the evidence that bears on it, is over a size limit. Pass "
     "only the documents and tool results that matter.",
     Reason.HIDDEN_EVIDENCE: "The agent saw something that the checks cannot, such as an image or "
-    "its provider's own web search. Read these replies yourself.",
+    "its provider's own web search, or a command writes to a place that is not known until it "
+    "runs. Read these yourself.",
     Reason.UNKNOWN_LANGUAGE: "A code check does not know the reply's language. The judged checks "
-    "still apply.",
+    "still apply. For source code, install the `coding` extra.",
     Reason.UNREADABLE: "The input could not be parsed or written as JSON. Look for NaN, deep "
     "nesting or a broken shell command.",
     Reason.CHECK_ERROR: "The check raised an exception, whose type is logged. Call the check's "

@@ -123,7 +123,7 @@ class _Scanner:
 
     def _end_of_json_line(self) -> int | None:
         """Most rows are one line, which need not be parsed here."""
-        end = self._buffer.find("\n", self._at)
+        end = self._buffer.find("\n", self._at, self._at + _CHUNK)
         whole = end > 0 and self._buffer[self._at] == "{" and self._buffer[end - 1] == "}"
         return end if whole else None
 
@@ -137,26 +137,25 @@ class _Scanner:
 
     def _decode(self, offset: int) -> tuple[Any, int]:
         """The value `offset` characters from here, and how far from here it ends."""
+        size = _CHUNK
         while True:
+            # A window, because a decoding error costs time for all of the text that it is given.
+            window = self._buffer[self._at : self._at + size]
             try:
-                start = _skip_gap(self._buffer, self._at + offset)
-                value, end = _DECODER.raw_decode(self._buffer, start)
+                return _DECODER.raw_decode(window, _skip_gap(window, offset))
             except json.JSONDecodeError as error:
-                here = json.JSONDecodeError(error.msg, error.doc[self._at :], error.pos - self._at)
                 # No token spans lines, so more text cannot mend a fault on a finished line.
-                if self._buffer.find("\n", error.pos) < 0 and self._read_more():
-                    continue
-                raise _Broken(_json_problem(here, self._line)) from None
+                if window.find("\n", error.pos) >= 0 or not self._has_more_than(len(window)):
+                    raise _Broken(_json_problem(error, self._line)) from None
             except (ValueError, RecursionError) as error:
                 raise _Broken(_json_problem(error, self._line)) from None
-            return value, end - self._at
+            size = min(max(size, 2 * len(window)), MAX_ROW_CHARACTERS + 1)
 
-    def _read_more(self) -> bool:
-        held = len(self._buffer) - self._at
-        if held > MAX_ROW_CHARACTERS:
+    def _has_more_than(self, length: int) -> bool:
+        if length > MAX_ROW_CHARACTERS:
             raise _Broken(f"The row is longer than {MAX_ROW_CHARACTERS:,} characters.")
-        wanted = min(max(held, _CHUNK), MAX_ROW_CHARACTERS + 1 - held)
-        return self._append(self._stream.read(wanted))
+        held = len(self._buffer) - self._at
+        return held > length or self._append(self._stream.read(max(length, _CHUNK)))
 
     def _skip_row(self, in_array: bool) -> None:
         """Move past a broken row: its line, the lines indented under it and its closing brace."""
