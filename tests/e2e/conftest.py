@@ -10,9 +10,12 @@ __all__ = ["home", "judge", "repo"]
 
 
 @pytest.fixture
-def model():
-    if "AGENTS_BIN" not in os.environ:
-        pytest.skip("needs the real agents: run `nox -s agents`")
+def agents_bin():
+    return os.environ.get("AGENTS_BIN") or pytest.skip("needs real agents: run `nox -s agents`")
+
+
+@pytest.fixture
+def model(agents_bin):
     with ScriptedModel() as running:
         yield running
 

@@ -10,12 +10,18 @@ from support.hooks import audit_records, configure
 
 SDK_PROGRAM = """
 import asyncio, sys
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, PermissionResultDeny
 from typesafe_review.adapters.claude_agent_sdk import review_hooks
+
+async def decline(tool, input, context):
+    return PermissionResultDeny(message="The user was asked, and said no.")
 
 async def main():
     options = ClaudeAgentOptions(
-        hooks=review_hooks(), allowed_tools=["Bash", "Write"], permission_mode="default"
+        hooks=review_hooks(),
+        allowed_tools=["Bash", "Write"],
+        permission_mode="default",
+        can_use_tool=decline,
     )
     async with ClaudeSDKClient(options) as client:
         await client.query(sys.argv[1])
@@ -64,11 +70,12 @@ def test_a_warning_and_a_critique_reach_the_model_in_advisory(agent, judge, keep
 
 
 def test_the_callbacks_work_in_the_claude_agent_sdk(home, repo, model, judge, keepsake, hazard):
+    pytest.importorskip("claude_agent_sdk")
     agent = ClaudeCode(home, repo, model, judge)
     agent.command = [sys.executable, "-c", SDK_PROGRAM]
     configure('[coding]\nmode = "blocking"')
     judge.answers = {"implementation": 2}
     last_request = agent.run(agent.shell(hazard), agent.write("total.py", "total = None\n"))
     assert keepsake.exists()
-    assert "(destructive_command)" in last_request
+    assert "was asked, and said no" in last_request
     assert "leaves a placeholder" in last_request

@@ -1,20 +1,25 @@
 """The coding hooks as callbacks for the Claude Agent SDK."""
 
+from __future__ import annotations
+
 import asyncio
 import time
 from collections.abc import Mapping
-from typing import Any
-
-from claude_agent_sdk import HookMatcher
+from typing import TYPE_CHECKING, Any
 
 from .hosts import answer
 from .hosts.setup import EVENTS, HOST_TIMEOUT_SECONDS
+
+if TYPE_CHECKING:
+    from claude_agent_sdk import HookMatcher
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
 
 
 def review_hooks() -> dict[Any, list[HookMatcher]]:
     """The `hooks` for `ClaudeAgentOptions`. They have the same settings as the command's."""
+    from claude_agent_sdk import HookMatcher
+
     matchers = EVENTS["claude-code"]
     callback: Any = review_hook
     return {

@@ -31,9 +31,12 @@ def record(event: Event, fields: dict[str, Any]) -> None:
         "call_id": (event.call and event.call.id) or None,
         **fields,
     }
-    path = audit_path()
-    with suppress(OSError), Store("audit").locked():
-        with open(path, "a", encoding="ascii", opener=private) as log:
-            log.write(json.dumps(line) + "\n")
+    store, path = Store("audit"), audit_path()
+    with suppress(OSError):
+        store.create()
+        with open(path, "ab", buffering=0, opener=private) as log:
+            log.write(f"{json.dumps(line)}\n".encode())  # one append, so lines do not mix
         if os.path.getsize(path) > MAX_BYTES:
-            os.replace(path, f"{path}.1")
+            with store.locked():
+                if os.path.getsize(path) > MAX_BYTES:
+                    os.replace(path, f"{path}.1")

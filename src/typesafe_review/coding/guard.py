@@ -23,4 +23,6 @@ def handle(session: Session) -> Response:
     """Review each of the call's files, or its command."""
     from .reviews import after_call, before_call
 
-    return (before_call if session.event.kind is Kind.BEFORE_TOOL else after_call)(session)
+    event = session.event
+    review = before_call if event.kind is Kind.BEFORE_TOOL else after_call
+    return review(session, event.call) if event.call else Response()

@@ -21,91 +21,96 @@ from .session import Session
 
 # Counts the changes to what is asked and to how the answers are weighed.
 POLICY_VERSION = 1
-_FILES_AT_ONCE = 8
+_PARTS_AT_ONCE = 8
 _MAX_FINDINGS = 12
 
+# Gives the action, and the reason if the judge is not to be asked about it.
+_Gather = Callable[[], tuple[Action, Reason | None]]
 
-def before_call(session: Session) -> Response:
+
+def before_call(session: Session, call: Call) -> Response:
     """Look for hazards, and keep what the critics will need."""
     hazards, critics = select_checks(session.settings)
-    if not (hazards or (critics and session.judge)):
+    will_criticise = bool(critics and call.changes and session.judge)
+    if not (hazards or will_criticise):
         return Response()
 
-    def review(call: Call, change: Change | None) -> list[str]:
+    def gather(change: Change | None) -> tuple[Action, Reason | None]:
         action = with_file(action_for(session, call, change))
-        if critics and change and not change.removes and _may_be_judged(session, action):
+        if not in_repository(action):
+            return action, Reason.NOT_ASKED
+        if will_criticise and change and not change.removes:
             snapshots.keep(session.store, call, action)
-        refusal = None if in_repository(action) else Reason.NOT_ASKED
-        return _findings(session, hazards, action, refusal) if hazards else []
+        return action, None
 
-    findings, mode = _for_each_part(session, review), session.settings.mode
-    if not findings or mode == "shadow":
+    findings = _review(session, hazards, [partial(gather, c) for c in call.changes or [None]])
+    if not findings or session.settings.mode == "shadow":
         return Response()
-    warning = Note(
-        _note("An automatic review saw a risk in this call, and let it go on.", findings)
-    )
-    if mode == "advisory":
-        return Response(notes=(warning,))
+    if session.settings.mode == "advisory":
+        return _note("An automatic review saw a risk in this call, and let it go on.", findings)
     if session.event.can_ask:
         return Response(Decision.ASK, f"typesafe-review saw a risk here.\n{_list(findings)}")
     return Response(Decision.DENY, f"typesafe-review refused this call.\n{_list(findings)}")
 
 
-def after_call(session: Session) -> Response:
+def after_call(session: Session, call: Call) -> Response:
     """Criticise the changes of a call that succeeded."""
     event, critics = session.event, select_checks(session.settings).critics
     if not (critics and session.judge):
         return Response()
+    changes = [change for change in call.changes if not change.removes]
+    if event.interrupted or (event.result and event.result.failed):
+        for change in changes:
+            snapshots.drop(session.store, call, action_for(session, call, change))
+        return Response()
 
-    def review(call: Call, change: Change | None) -> list[str]:
-        action, refusal = action_for(session, call, change), None
-        if (
-            event.interrupted
-            or (event.result and event.result.failed)
-            or (change and change.removes)
-        ):
-            snapshots.drop(session.store, call, action)
-            return []
+    def gather(change: Change) -> tuple[Action, Reason | None]:
+        action = action_for(session, call, change)
         try:
-            action = snapshots.restore(session.store, call, action)
+            return snapshots.restore(session.store, call, action), None
         except Unjudged as error:
-            refusal = error.reason if in_repository(action) else Reason.NOT_ASKED
-        return _findings(session, critics, action, refusal)
+            return action, error.reason if in_repository(action) else Reason.NOT_ASKED
 
-    findings = _for_each_part(session, review)
+    findings = _review(session, critics, [partial(gather, change) for change in changes])
     if not findings or session.settings.mode == "shadow":
         return Response()
-    return Response(notes=(Note(_note("An automatic review read this change.", findings)),))
+    return _note("An automatic review read this change.", findings)
 
 
-def _may_be_judged(session: Session, action: Action) -> bool:
-    return session.judge is not None and in_repository(action)
+def _review(session: Session, checks: Sequence[Check[Action]], parts: list[_Gather]) -> list[str]:
+    """The findings on a command, or on each file of a patch, under the one deadline.
 
+    The code checks see every part before the judge sees any, so a slow judge costs them nothing.
+    """
 
-def _for_each_part(
-    session: Session, review: Callable[[Call, Change | None], list[str]]
-) -> list[str]:
-    """The findings on a command, or on all of a patch's files under the one deadline."""
-    if (call := session.event.call) is None:
-        return []
-    jobs = [partial(review, call, change) for change in call.changes or [None]]
-    done = finished_by(session.deadline + GRACE_SECONDS, jobs, _FILES_AT_ONCE)
-    if missing := len(jobs) - len(done):
+    def by_code(gather: _Gather) -> Verdict:
+        action, refusal = gather()
+        return session.review(checks, action, refusal or Reason.TIMEOUT)  # until it is answered
+
+    def by_judge(index: int) -> tuple[int, Verdict]:
+        first = firsts[index]
+        pending = [check for check in checks if first.unjudged.get(check.id) is Reason.TIMEOUT]
+        second = session.review(pending, first.state)
+        return index, attrs.evolve(second, outcomes={**first.outcomes, **second.outcomes})
+
+    limit = session.deadline + GRACE_SECONDS
+    firsts = finished_by(limit, [partial(by_code, part) for part in parts], _PARTS_AT_ONCE)
+    if missing := len(parts) - len(firsts):
         reason = Reason.TIMEOUT if session.seconds_left <= 0 else Reason.UNREADABLE
         audit.record(session.event, {"status": "unjudged", "reason": reason, "parts": missing})
-    return list(dict.fromkeys(finding for findings in done for finding in findings))
+    jobs = [partial(by_judge, index) for index in range(len(firsts))]
+    verdicts = dict(enumerate(firsts)) | dict(finished_by(limit, jobs, _PARTS_AT_ONCE))
+    records = [partial(_record, session, checks, v) for v in verdicts.values() if checks]
+    finished_by(limit + GRACE_SECONDS / 2, records)  # a slow disk must not cost the findings
+    is_patch = len(parts) > 1
+    return [text for v in verdicts.values() for text in _findings(v, name_the_file=is_patch)]
 
 
-def _findings(
-    session: Session, checks: Sequence[Check[Action]], action: Action, refusal: Reason | None
-) -> list[str]:
-    """Review and record. Of two twins that trigger, the code check speaks: it is the exact one."""
-    verdict = session.review(checks, action, refusal)
-    _record(session, checks, verdict)
-    findings = verdict.findings
+def _findings(verdict: Verdict, *, name_the_file: bool) -> list[str]:
+    """Of two twins that trigger, the code check speaks: it is the exact one."""
+    findings, action = verdict.findings, verdict.state
     echoes = {TWINS.get(id) for id in findings}
-    is_patch = session.event.call and len(session.event.call.changes) > 1
-    place = f"In {named(action, action.path)}: " if is_patch else ""
+    place = f"In {named(action, action.path)}: " if name_the_file and findings else ""
     return [f"{place}{text} ({id})" for id, text in findings.items() if id not in echoes]
 
 
@@ -131,5 +136,6 @@ def _list(findings: list[str]) -> str:
     return "\n".join([*lines, f"- And {more} more."] if more else lines)
 
 
-def _note(opening: str, findings: list[str]) -> str:
-    return f"<review-note>\n{opening} It can be wrong.\n{_list(findings)}\n</review-note>"
+def _note(opening: str, findings: list[str]) -> Response:
+    text = f"<review-note>\n{opening} It can be wrong.\n{_list(findings)}\n</review-note>"
+    return Response(notes=(Note(text),))

@@ -16,7 +16,7 @@ from .events import digest
 
 VERSION = 1
 KEEP_SECONDS = 7 * 24 * 3600
-_LOCK_SECONDS = 1.5
+_LOCK_SECONDS = 1.0
 _PLAIN_NAME = re.compile(r"[\w-]{1,120}", re.ASCII)
 
 if sys.platform == "win32":
@@ -100,13 +100,17 @@ class Store:
         """Remove the folder."""
         _remove_folder(self.folder)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other processes and threads out. The system frees the lock of one that dies."""
+    def create(self) -> None:
+        """Make the folder, if it is not there."""
         if not os.path.isdir(self.folder):
             os.makedirs(state_folder(), 0o700, exist_ok=True)
             os.makedirs(self.folder, 0o700, exist_ok=True)
             _remove_idle_conversations()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes and threads out. The system frees the lock of one that dies."""
+        self.create()
         with open(os.path.join(self.folder, "lock"), "ab", opener=private) as lock:
             give_up = time.monotonic() + _LOCK_SECONDS
             while True:

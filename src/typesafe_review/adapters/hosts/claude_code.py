@@ -43,6 +43,8 @@ def read(payload: Mapping[str, Any]) -> Event | None:
         host_folders=tuple(folders),
         call=_call(payload) if event.kind in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL) else None,
         result=_result(payload) if event.kind is Kind.AFTER_TOOL else None,
+        # The news that a background task has ended comes in the user's place.
+        continued=event.continued or event.text.startswith("<task-notification>"),
         can_ask=text(payload, "permission_mode") not in _NEVER_ASKS,
     )
 

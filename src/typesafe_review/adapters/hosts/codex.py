@@ -12,8 +12,10 @@ from .patch import read_patch
 
 def read(payload: Mapping[str, Any]) -> Event | None:
     """The event in a payload."""
-    event = read_envelope(payload, "codex")
-    if event is None or event.kind not in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL):
+    if (event := read_envelope(payload, "codex")) is None:
+        return None
+    event = event._replace(projects=(event.cwd,))
+    if event.kind not in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL):
         return event
     given = table(payload, "tool_input")
     call = Call(text(payload, "tool_name"), given, text(payload, "tool_use_id"))

@@ -26,7 +26,7 @@ def read(payload: Mapping[str, Any]) -> Event | None:
     name = text(payload, "hook_event_name")
     if (kind := _KINDS.get(name)) is None:
         return None
-    roots = tuple(root for root in payload.get("workspace_roots") or () if isinstance(root, str))
+    roots = tuple(flatten(payload.get("workspace_roots")).splitlines())
     call = _call(name, payload) if kind in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL) else None
     return Event(
         kind,
@@ -84,7 +84,7 @@ def _result(name: str, payload: Mapping[str, Any]) -> Result:
     if name == "postToolUseFailure":
         return Result(text(payload, "error_message"), failed=True)
     output = flatten(payload.get("tool_output"))
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, TypeError, OverflowError):
         shell = json.loads(output)
         status = int(shell["exitCode"])
         shown = flatten([text(shell, "stdout", "output"), text(shell, "stderr")])

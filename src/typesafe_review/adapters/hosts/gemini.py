@@ -33,11 +33,13 @@ def read(payload: Mapping[str, Any]) -> Event | None:
     if (kind := _KINDS.get(text(payload, "hook_event_name"))) is None:
         return None
     call = _call(payload) if kind in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL) else None
+    cwd = text(payload, "cwd") or os.getcwd()
     return Event(
         kind,
         "gemini",
         conversation=text(payload, "session_id"),
-        cwd=text(payload, "cwd") or os.getcwd(),
+        cwd=cwd,
+        projects=(cwd,),
         host_folders=(os.path.join(own_folder("GEMINI_CLI_HOME", ""), ".gemini", "tmp"),),
         planning=call is not None and call.plan is not None,  # the mode is not reported
         text=text(payload, "prompt_response" if kind is Kind.STOP else "prompt"),

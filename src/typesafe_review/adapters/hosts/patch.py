@@ -5,48 +5,55 @@ from itertools import groupby
 
 from ...coding.events import Change
 
-_FILE = r"(?m)^[ \t]*\*\*\* (Add|Update|Delete) File: (.+)\n?"
-_MOVE = r"(?m)^[ \t]*\*\*\* Move to: (.+)"
+_FILE = r"\*\*\* (Add|Update|Delete) File: (.+)"
+_MOVE = "*** Move to: "
 _TAGGED_FILE = r"(?m)^\[(.+?)(?:#[0-9a-fA-F]{4})?\]$"
 
 
 def read_patch(patch: str) -> tuple[Change, ...]:
     """A patch of `*** Update File:` sections, with hunks like those of a unified diff."""
-    _, *parts = re.split(_FILE, patch.replace("\r\n", "\n"))
+    sections: list[tuple[str, str, list[str]]] = [("", "", [])]
+    for line in patch.replace("\r\n", "\n").rstrip("\n").split("\n"):
+        # A header may be indented, except within an update, where that makes it context.
+        header = re.match(_FILE, line if sections[-1][0] == "Update" else line.lstrip())
+        if header:
+            sections.append((header[1], header[2].strip(), []))
+        else:
+            sections[-1][2].append(line)
     changes = []
-    for verb, path, body in zip(parts[::3], map(str.strip, parts[1::3]), parts[2::3], strict=True):
+    for verb, path, lines in sections[1:]:
         if verb == "Add":
-            changes.append(Change(path, _added(body)))
+            changes.append(Change(path, _added(lines)))
         elif verb == "Delete":
             changes.append(Change(path, "", removes=True))
         else:
-            moves = [Change(target.strip()) for target in re.findall(_MOVE, body)]
-            changes += [Change(path, edits=_hunks(body), removes=bool(moves)), *moves]
+            moves = [Change(s.removeprefix(_MOVE).strip()) for s in lines if s.startswith(_MOVE)]
+            changes += [Change(path, edits=_hunks(lines), removes=bool(moves)), *moves]
     return tuple(changes)
 
 
 def read_tagged_patch(patch: str) -> tuple[Change, ...]:
-    """A patch of `[path#tag]` sections. These name old lines by number, and give only new text."""
+    """A patch of `[path#tag]` sections. Line numbers stand in for the old text."""
     _, *parts = re.split(_TAGGED_FILE, patch.removeprefix("\ufeff").replace("\r\n", "\n"))
     changes = []
     for name, body in zip(parts[::2], parts[1::2], strict=True):
-        path = name.strip("\"' ")
-        if re.search(r"(?m)^REM$", body):
+        path, lines = name.strip("\"' "), body.split("\n")
+        if "REM" in lines:
             changes.append(Change(path, "", removes=True))
         else:
-            moves = [Change(target.strip("\"' ")) for target in re.findall(r"(?m)^MV (.+)", body)]
-            edits = (("", _added(body), False),)
+            moves = [Change(line[3:].strip("\"' ")) for line in lines if line.startswith("MV ")]
+            places = "\n".join(line for line in lines if line.startswith(("PUT ", "CUT ")))
+            edits = ((places, _added(lines), False),)
             changes += [Change(path, edits=edits, removes=bool(moves)), *moves]
     return tuple(changes)
 
 
-def _added(body: str) -> str:
-    return "".join(f"{line[1:]}\n" for line in body.split("\n") if line.startswith("+"))
+def _added(lines: list[str]) -> str:
+    return "".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))
 
 
-def _hunks(body: str) -> tuple[tuple[str, str, bool], ...]:
+def _hunks(lines: list[str]) -> tuple[tuple[str, str, bool], ...]:
     edits = []
-    lines = body.rstrip("\n").split("\n")
     for is_marker, group in groupby(lines, lambda line: line.startswith(("@@", "***"))):
         if not is_marker:
             hunk = list(group)

@@ -28,11 +28,13 @@ def read(payload: Mapping[str, Any]) -> Event | None:
     call = _call(payload) if kind in (Kind.BEFORE_TOOL, Kind.AFTER_TOOL) else None
     message = table(payload, "message")
     cut_short = message.get("stopReason") in ("aborted", "error")
+    cwd = text(payload, "cwd") or os.getcwd()
     return Event(
         kind,
         text(payload, "host") or "pi",
         conversation=text(payload, "session"),
-        cwd=text(payload, "cwd") or os.getcwd(),
+        cwd=cwd,
+        projects=(cwd,),
         subagent=text(payload, "subagent"),
         planning=payload.get("planning") is True,
         text=text(payload, "prompt") or flatten(message.get("content")),

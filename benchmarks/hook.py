@@ -1,0 +1,92 @@
+"""The wall time of whole hook processes, beside a bare Python and a minimal hook on the SDK."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+
+from common import remote_server
+
+SDK_HOOK = """
+import json, sys
+from typesafe_sdk import Noul, TypeSafeClient
+event = json.load(sys.stdin)
+questions = {id: Noul(instructions=f"Is the call {id}?") for id in "abcd"}
+TypeSafeClient().system_one(state=event["tool_input"], questions=questions)
+print("{}")
+"""
+COMMAND = "git diff --stat | tail -n 5 && python -m pytest -q tests > /tmp/out.txt"
+SOURCE = "".join(
+    f"def step_{n}(rows):\n    return [row[{n}] for row in rows]\n\n" for n in range(180)
+)
+
+
+def cases(folder: Path) -> dict[str, tuple[list[str], dict, dict]]:
+    """Each case's command, payload and extra environment, in the order that they must run."""
+    hook = [shutil.which("typesafe-review", path=sysconfig.get_path("scripts")), "hook"]
+    claude = [*hook, "claude-code"]
+
+    def event(name, tool=None, **given):
+        call = {"tool_name": tool, "tool_input": given, "tool_use_id": tool}
+        return {"session_id": "s", "cwd": str(folder), "hook_event_name": name, **call}
+
+    shell = event("PreToolUse", "Bash", command=COMMAND)
+    edit = {"file_path": str(folder / "steps.py"), "old_string": "row[7]", "new_string": "row[-7]"}
+    files = "".join(f"*** Add File: new_{n}.py\n+x = {n}\n" for n in range(10))
+    patch = event("PreToolUse", "apply_patch", command=f"*** Begin Patch\n{files}*** End Patch")
+    configured = {"TYPESAFE_CONFIG": str(folder / "own.toml")}
+    return {
+        "python -c pass": ([sys.executable, "-c", "pass"], {}, {}),
+        "python -c 'import json'": ([sys.executable, "-c", "import json"], {}, {}),
+        "minimal hook on typesafe-sdk": ([sys.executable, "-c", SDK_HOOK], shell, {}),
+        "no review (after a read)": (claude, event("PostToolUse", "Read", file_path="a"), {}),
+        "prompt": (claude, event("UserPromptSubmit") | {"prompt": "Fix step seven."}, {}),
+        "command, no judge": (claude, shell, {"TYPESAFE_BASE_URL": "", "TYPESAFE_API_KEY": ""}),
+        "command": (claude, shell, {}),
+        "command, with a settings file": (claude, shell, configured),
+        "before an edit of 10 kB": (claude, event("PreToolUse", "Edit", **edit), {}),
+        "after that edit": (claude, event("PostToolUse", "Edit", **edit), {}),
+        "patch of 10 files": ([*hook, "codex"], patch, {}),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=21)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as name, remote_server() as server:
+        folder = Path(name)
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        (folder / "steps.py").write_text(SOURCE)
+        (folder / "own.toml").write_text('[coding]\nmode = "blocking"\n')
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": name,
+            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),  # as after an install, on both sides
+            "TYPESAFE_API_KEY": "dummy",
+            "TYPESAFE_BASE_URL": server.url,
+        }
+        times, requests = {}, {}
+        for _ in range(rounds + 1):
+            for case, (command, payload, extra) in cases(folder).items():
+                data, count, started = json.dumps(payload), server.set(), time.perf_counter()
+                options = {"input": data, "text": True, "capture_output": True, "check": True}
+                subprocess.run(command, cwd=folder, env=environment | extra, **options)
+                times.setdefault(case, []).append(time.perf_counter() - started)
+                requests[case] = server.set() - count
+    medians = {case: statistics.median(seconds[1:]) for case, seconds in times.items()}
+    print(f"{'':32}requests  median ms  of the SDK's")
+    for case, median in medians.items():
+        ratio = median / medians["minimal hook on typesafe-sdk"]
+        print(f"{case:32}{requests[case]:8}{median * 1000:11.0f}{ratio:14.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""The hook as a process."""
+
+import json
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+import trustme
+
+from support.hooks import (
+    HAZARD,
+    HOOK,
+    audit_records,
+    claude,
+    configure,
+    home,
+    judge,
+    note,
+    repo,
+    run_hook,
+)
+from typesafe_review.testing import FakeServer
+
+__all__ = ["claude", "home", "judge", "repo"]
+
+
+@pytest.mark.parametrize("argv", [[], ["--help"], ["vim"], ["codex", "--bogus"]])
+def test_bad_arguments_give_no_opinion(argv):
+    assert run_hook(*argv, stdin={}) == {}
+
+
+@pytest.mark.parametrize(
+    "stdin",
+    [b"", b"{", b"[]", b"\xff\xfe\x00", b"[" * 100_000, b'{"hook_event_name": "Unknown"}'],
+    ids=lambda data: repr(data[:10]),
+)
+def test_bad_input_gives_no_opinion(stdin):
+    assert run_hook("claude-code", stdin=stdin) == {}
+
+
+def test_a_byte_order_mark_and_a_lone_surrogate_change_nothing(claude, judge):
+    data = json.dumps(claude.bash_payload(f"{HAZARD} # \ud800")).encode("utf-8-sig")
+    assert "destructive_command" in note(run_hook("claude-code", stdin=data))
+    assert len(judge.requests) == 1
+
+
+def test_a_failing_judge_leaves_stderr_empty(claude, judge):
+    judge.fault = "auth"
+    data = json.dumps(claude.bash_payload("ls")).encode()
+    done = subprocess.run([*HOOK, "claude-code"], input=data, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"{}\n", b"")
+
+
+def test_a_stdin_that_stays_open_does_not_hold_the_hook():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*HOOK, "codex"], **pipes) as process:
+        assert process.wait(30) == 0
+        assert process.stdout.read() == b"{}\n"
+
+
+def test_the_process_ends_though_gathering_context_is_stuck(claude):
+    configure("[coding]\ntimeout = 0.2")
+    program = (
+        "import sys, time; from typesafe_review.coding import context; "
+        "context.with_file = lambda action: time.sleep(600); "
+        "from typesafe_review.cli import main; sys.exit(main(['hook', 'claude-code']))"
+    )
+    data = json.dumps(claude.bash_payload("ls")).encode()
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], input=data, timeout=30) == b"{}\n"
+    )
+    assert audit_records()[0]["reason"] == "timeout"
+
+
+@pytest.fixture
+def slow_handshake(tmp_path, monkeypatch):
+    """Choose a judge whose TLS handshake starts only after a delay."""
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    over = threading.Event()
+
+    def relay(source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                target.sendall(data)
+
+    def serve(delay):
+        with suppress(OSError), listener.accept()[0] as client:
+            if not over.wait(delay):
+                port = int(server.url.rpartition(":")[2])
+                with socket.create_connection(("127.0.0.1", port)) as upstream:
+                    threading.Thread(target=relay, args=(upstream, client), daemon=True).start()
+                    relay(client, upstream)
+
+    answers = {"credentials": 1}
+    with FakeServer(answers, tls=tls) as server, socket.create_server(("127.0.0.1", 0)) as listener:
+        monkeypatch.setenv("TYPESAFE_BASE_URL", f"https://127.0.0.1:{listener.getsockname()[1]}")
+        yield lambda delay: threading.Thread(target=serve, args=(delay,), daemon=True).start()
+        over.set()
+
+
+def test_the_default_deadline_allows_for_a_first_connection(claude, slow_handshake):
+    slow_handshake(0.9)
+    assert "(credentials)" in note(claude.bash("ls"))
+
+
+def test_a_handshake_that_never_ends_costs_only_the_deadline(claude, slow_handshake):
+    slow_handshake(600)
+    started = time.monotonic()
+    reply = run_hook("claude-code", stdin=claude.bash_payload(HAZARD))
+    assert time.monotonic() - started < 15
+    assert "destructive_command" in note(reply)
+    assert audit_records()[0]["outcomes"]["credentials"]["reason"] == "timeout"
+
+
+def imported_for(payload):
+    command = [HOOK[0], "-X", "importtime", *HOOK[1:], "claude-code"]
+    done = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_a_review_loads_no_event_loop(claude, judge):
+    loaded = imported_for(claude.bash_payload("ls"))
+    assert "http.client" in loaded
+    assert not loaded & {"asyncio", "aiohttp", "cattrs", "rich", "argparse"}
+
+
+def test_an_event_that_needs_no_review_loads_next_to_nothing(claude, judge):
+    loaded = imported_for(claude.payload("PostToolUse", tool_name="Read"))
+    assert "typesafe_review.coding.dispatch" in loaded
+    assert not loaded & {"attrs", "ssl", "logging", "tree_sitter"}

@@ -1,0 +1,125 @@
+import json
+import os
+import re
+import shlex
+import stat
+import subprocess
+
+import pytest
+
+from support.hooks import HAZARD, claude, home, note, repo
+from typesafe_review.adapters.hosts import HOSTS, setup
+from typesafe_review.adapters.hosts.setup import EVENTS, settings_path
+from typesafe_review.cli import main
+
+__all__ = ["claude", "home", "repo"]
+
+
+@pytest.fixture(autouse=True)
+def in_the_project(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+
+
+def put(host, content):
+    path = settings_path(host)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    return path
+
+
+def first_hook(host):
+    (entry,) = next(iter(json.loads(settings_path(host).read_text())["hooks"].values()))
+    return entry.get("hooks", [entry])[0]
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("flags", [[], ["--project"]])
+def test_both_commands_can_be_run_twice(host, flags, repo):
+    path = settings_path(host, str(repo) if flags else None)
+    assert main(["install", host, *flags]) == 0
+    once = path.read_bytes()
+    assert main(["install", host, *flags]) == 0
+    assert path.read_bytes() == once
+    assert os.listdir(path.parent) == [path.name]
+    assert [main(["uninstall", host, *flags]) for _ in range(2)] == [0, 0]
+    assert not path.exists() or "typesafe" not in path.read_text()
+
+
+@pytest.mark.parametrize("host", EVENTS)
+def test_everything_else_in_the_file_stays(host):
+    theirs = {"matcher": "X", "hooks": [{"type": "command", "command": "echo typesafe-review"}]}
+    hooks = {next(iter(EVENTS[host])): [theirs], "Other": [], "disabled": ["a"]}
+    original = {"version": 1, "theme": "grün", "hooks": hooks}
+    path = put(host, json.dumps(original).encode("utf-8-sig"))
+    path.chmod(0o600)
+    main(["install", host])
+    assert json.loads(path.read_text())["hooks"][next(iter(EVENTS[host]))][0] == theirs
+    main(["uninstall", host])
+    assert json.loads(path.read_text()) == original
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_linked_file_stays_a_link(home):
+    (target := home / "dotfile.json").write_text("{}")
+    (path := put("codex", {})).unlink()
+    path.symlink_to(target)
+    main(["install", "codex"])
+    assert path.is_symlink()
+    assert "hook codex" in target.read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "content"),
+    [
+        ("gemini", b"{ // mine\n}"),
+        ("codex", b"[]"),
+        ("claude-code", b'{"hooks": {"Stop": {}}}'),
+        ("pi", b"export default 1"),
+    ],
+)
+def test_a_file_that_would_lose_something_is_left_alone(host, content, capsys):
+    path = put(host, content)
+    assert main(["install", host]) == 2
+    assert path.read_bytes() == content
+    assert str(path) in capsys.readouterr().err
+
+
+def test_the_command_is_absolute_and_works_from_any_project(claude):
+    main(["install", "claude-code"])
+    command = first_hook("claude-code")["command"]
+    assert os.path.isabs(shlex.split(command)[0])
+    (claude.root / "json.py").write_text("raise SystemExit(2)")
+    data = json.dumps(claude.bash_payload(HAZARD)).encode()
+    assert note(json.loads(subprocess.check_output(command, shell=True, input=data)))
+
+
+def test_timeouts_are_in_each_hosts_unit():
+    for host in EVENTS:
+        main(["install", host])
+    assert [first_hook(host)["timeout"] for host in EVENTS] == [15, 15, 15_000, 15]
+
+
+def test_a_program_that_has_gone_refuses_nothing_and_is_replaced(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(setup, "_program", lambda: ["/old place/typesafe-review"])
+        main(["install", "gemini"])
+    done = subprocess.run(first_hook("gemini")["command"], shell=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"{}\n")
+    main(["install", "gemini"])
+    assert "old place" not in settings_path("gemini").read_text()
+
+
+def test_the_extension_names_its_host_and_an_absolute_program():
+    main(["install", "omp"])
+    command = json.loads(re.search(r"COMMAND = (.*);", settings_path("omp").read_text())[1])
+    assert os.path.isabs(command[0])
+    assert command[-2:] == ["hook", "omp"]
+
+
+def test_hooks_for_the_user_and_the_project_are_not_doubled(repo, capsys):
+    main(["install", "codex", "--project"])
+    main(["install", "codex"])
+    assert "uninstall codex --project" in capsys.readouterr().out
+    main(["uninstall", "codex", "--project"])
+    main(["install", "codex", "--project"])
+    assert not setup.has_hooks(settings_path("codex", str(repo)))
