@@ -198,7 +198,7 @@ class Action:
                     view[name] = _within(text, MAX_FILE_BYTES)
         view = mask(view)  # before the diff, which can show part of a key without its header
         if "file_before" in view and "file_after" in view:
-            view["diff"] = _diff(view["file_before"], view["file_after"])
+            view["diff"] = diff_of(view["file_before"], view["file_after"])
         return Brief(_within(view, MAX_STATE_BYTES))
 
     def _input(self) -> dict[str, Any]:
@@ -216,8 +216,9 @@ def _within(value: Any, budget: int) -> Any:
     return value
 
 
-def _diff(before: str, after: str) -> str:
-    from difflib import unified_diff  # only a critique needs it
+def diff_of(before: str, after: str) -> str:
+    """A unified diff of two texts."""
+    from difflib import unified_diff  # a hazard check does not need it
 
     lines = unified_diff(before.splitlines(), after.splitlines(), "before", "after", lineterm="")
     return "\n".join(lines)
