@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 
-def calling(name, text="", **args):
+def calling(name, text="", /, **args):
     """A reply that calls one tool."""
     return AIMessage(text, tool_calls=[{"name": name, "args": args, "id": f"call_{uuid4().hex}"}])
 

@@ -1,10 +1,12 @@
 """Review of a tool call just before it runs: let it go, refuse it, or ask a person."""
 
+import asyncio
 import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, Protocol
+from uuid import uuid4
 
 import attrs
 from langchain.agents.middleware import ToolCallRequest
@@ -15,7 +17,7 @@ from langgraph.types import Command, interrupt
 from ...core.verdict import FORMAT_VERSION, Verdict
 from ...reviewer import Reviewer
 from .state import Record, read, record_of
-from .streams import unstreamed
+from .streams import Client, unstreamed
 from .translate import Evidence, call_of, documents, state_before
 from .watched import watched
 
@@ -113,8 +115,9 @@ class CallReview:
 
     async def _clear(self, request: ToolCallRequest) -> ToolCallRequest | ToolMessage:
         async def review_tool_call() -> Record:
+            subject = await asyncio.to_thread(self._subject, request)  # it may read a file
             with unstreamed():
-                verdict = await self._tools.reviewer.assess(self._subject(request))
+                verdict = await self._tools.reviewer.assess(subject)
             return self._result(request, verdict)
 
         while not self._is_cleared(request):
@@ -211,4 +214,12 @@ def _refusal(
 ) -> ToolMessage:
     lines = [cause, *(f"- {finding}" for finding in findings)]
     lines += [f"They said: {message}" if message else _ADVICE]
-    return ToolMessage("\n".join(lines), tool_call_id=call["id"], name=call["name"], status="error")
+    refusal = ToolMessage(
+        "\n".join(lines),
+        id=str(uuid4()),
+        tool_call_id=call["id"],
+        name=call["name"],
+        status="error",
+    )
+    Client().show(refusal)
+    return refusal

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, get_args
 
 import attrs
@@ -16,7 +15,6 @@ from ...reviewer import Reviewer
 from .node import check_reviewer
 from .state import read
 
-MAX_READ_BYTES = 1_000_000
 # The tools of langchain, langchain-community, langchain-anthropic and deepagents.
 _KINDS: dict[str, ToolKind] = {
     **dict.fromkeys(("shell", "bash", "terminal", "execute"), "shell"),
@@ -72,21 +70,11 @@ class CodingTools:
             return attrs.evolve(action, command=_text(args, "command", "commands", "cmd"))
         path = _text(args, "file_path", "path")
         action = attrs.evolve(action, path=f"./{path}" if self._is_virtual(request) else path)
-        action = _with_file(action)
-        if kind == "write":
-            kept = (action.before or "") if args.get("append") else ""
-            action = attrs.evolve(
-                action, content=kept + _text(args, "content", "text", "file_text")
-            )
-        else:
-            old = "" if "insert_line" in args else _text(args, "old_string", "old_str")
-            new = _text({"": "", **args}, "new_string", "new_str", "insert_text", "")
-            action = attrs.evolve(action, edits=(Edit(old, new, bool(args.get("replace_all"))),))
-        return attrs.evolve(action, after=action.expected_text())
+        return _written(action, args) if kind == "write" else _edited(action, args)
 
     def findings(self, verdict: Verdict) -> list[str]:
         """One finding for each hazard, from the code check if both of its checks triggered."""
-        from ...coding.checks import TWINS  # needs the `coding` extra
+        from ...coding.checks import TWINS
 
         repeats = {twin for id, twin in TWINS.items() if id in verdict.triggered}
         return [finding for id, finding in verdict.findings.items() if id not in repeats]
@@ -103,6 +91,32 @@ class CodingTools:
             return self._virtual_paths
         function = getattr(request.tool, "func", None)
         return str(getattr(function, "__module__", "")).startswith(_VIRTUAL_PATHS)
+
+
+def _written(action: Action, args: Mapping[str, Any]) -> Action:
+    action = _with_file(attrs.evolve(action, content=_text(args, "content", "text", "file_text")))
+    if args.get("append"):
+        action = attrs.evolve(action, content=(action.before or "") + action.content)
+    return attrs.evolve(action, after=action.content)
+
+
+def _edited(action: Action, args: Mapping[str, Any]) -> Action:
+    new = args.get("new_string") or args.get("new_str") or args.get("insert_text") or ""
+    if (line := args.get("insert_line")) is None:
+        edit = Edit(_text(args, "old_string", "old_str"), new, bool(args.get("replace_all")))
+        return _with_file(attrs.evolve(action, edits=(edit,)))
+    action = _with_file(attrs.evolve(action, edits=(Edit("", new),)))
+    if action.before is None:
+        return action
+    lines = action.before.split("\n")
+    lines.insert(line, new.removesuffix("\n"))
+    return attrs.evolve(action, after="\n".join(lines))
+
+
+def _with_file(action: Action) -> Action:
+    from ...coding.context import with_file  # loads the checks, which other reviewers do not need
+
+    return with_file(action)
 
 
 def _text(args: Mapping[str, Any], *names: str) -> str:
@@ -127,15 +141,3 @@ def _task(state: Any) -> str:
                 break
             texts.append(str(message.text))
     return "\n\n".join(reversed(texts))
-
-
-def _with_file(action: Action) -> Action:
-    if not action.may_read_target:
-        return action
-    file = Path(action.target)
-    try:
-        if file.is_file() and file.stat().st_size <= MAX_READ_BYTES:
-            return attrs.evolve(action, before=file.read_text("utf-8-sig", errors="replace"))
-        return attrs.evolve(action, absent=not file.exists())
-    except OSError:
-        return action

@@ -53,7 +53,7 @@ def route_review(state: Any) -> str:
     """
     routes = [record["route"] for record in read(state, "verdicts") or () if "route" in record]
     if not routes:
-        raise ValueError("route_review must follow review_node, in a state that has ReviewState.")
+        raise ValueError("route_review must be on the edge that leaves review_node.")
     return str(routes[-1])
 
 
@@ -110,6 +110,9 @@ class _Visit:
             for id, v in zip(self.replies, verdicts, strict=True)
         ]
         again = draft < self._node.redrafts and any(v.needs_correction for v in verdicts)
+        if read(self._state, "verdicts") is None:
+            logger.warning("The state lacks ReviewState, so verdicts and corrections are lost.")
+            again = False  # nothing would count the redrafts
         route = "tools" if self._has_calls else "correct" if again else "done"
         return update_for(labelled, self._delivered, turn=self._turn, route=route)
 

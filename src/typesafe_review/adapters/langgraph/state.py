@@ -11,6 +11,8 @@ from typing_extensions import TypedDict
 from ...core.verdict import FORMAT_VERSION, Verdict
 
 MAX_RECORDS = 200
+# LiveKit sends what was spoken back in at each turn, under an id of its own. That is no new reply.
+_SPOKEN_COPY = "item_"
 Record: TypeAlias = dict[str, Any]
 
 logger = logging.getLogger("typesafe_review")
@@ -81,7 +83,8 @@ def owed(state: Any, messages: Sequence[Any]) -> list[Record]:
         reviewed = {record.get("message_id") for record in read(state, "verdicts") or ()}
         recent: set[str | None] = {None}  # structured output has no message
         for id, index in reversed(positions(messages).items()):
-            if isinstance(messages[index], AIMessage) and id not in reviewed:
+            is_reply = isinstance(messages[index], AIMessage) and not id.startswith(_SPOKEN_COPY)
+            if is_reply and id not in reviewed:
                 break
             recent.add(id)
         return [record for record in waiting if record["message_id"] in recent]

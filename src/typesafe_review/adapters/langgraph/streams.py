@@ -8,7 +8,7 @@ from contextvars import copy_context
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
@@ -69,7 +69,7 @@ class Client:
     def say(self, text: str, id: str) -> None:
         """Send accepted text ahead of its message."""
         self._has_text = True
-        self._push(content=text, id=id)
+        self._push(AIMessageChunk(content=text, id=id))
 
     def finish(self, message: AIMessage) -> None:
         """Send all of the accepted message that `say` has not."""
@@ -89,10 +89,16 @@ class Client:
         ]
         kept = ("id", "name", "additional_kwargs", "response_metadata", "usage_metadata")
         fields = {name: getattr(message, name) for name in kept}
-        self._push(content=content, tool_call_chunks=calls, chunk_position="last", **fields)
+        self._push(AIMessageChunk(content, tool_call_chunks=calls, chunk_position="last", **fields))
 
-    def _push(self, **fields: Any) -> None:
+    def show(self, refusal: ToolMessage) -> None:
+        """Send a refusal as content blocks, since LiveKit speaks any content that is a string."""
+        if self.is_listening:
+            blocks = [{"type": "text", "text": refusal.content}]
+            self._push(refusal.model_copy(update={"content": blocks}))
+
+    def _push(self, message: BaseMessage) -> None:
         try:
-            self._context.run(push_message, AIMessageChunk(**fields), state_key=None)
+            self._context.run(push_message, message, state_key=None)
         except Exception as error:
-            logger.warning("Accepted text could not be streamed (%s).", type(error).__name__)
+            logger.warning("A message could not be streamed (%s).", type(error).__name__)

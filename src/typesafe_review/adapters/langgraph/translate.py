@@ -62,14 +62,15 @@ def state_before(
     reply: Iterable[Any] = (),
 ) -> State:
     """The state with an empty reply. `reply` is its message, or its chunks so far."""
+    history = convert_to_messages(messages)
     state = State.from_messages(
-        [_chat_message(message) for message in convert_to_messages(messages)],
+        [_chat_message(message) for message in history],
         reply="",
         tools=[spec for tool in tools for spec in _specs(tool)],
         evidence=evidence,
         now=datetime.now().astimezone(),
     )
-    hidden = any(isinstance(part, BaseMessage) and _has_own_sources(part) for part in reply)
+    hidden = any(isinstance(m, AIMessage) and _has_own_sources(m) for m in (*history, *reply))
     return attrs.evolve(state, hidden_evidence=True) if hidden else state
 
 
@@ -80,15 +81,14 @@ def call_of(call: Mapping[str, Any]) -> ToolCall:
 
 def _has_own_sources(message: BaseMessage) -> bool:
     """Whether the provider searched or ran code by itself while it wrote this."""
-    blocks = [block for block in _blocks(message) if isinstance(block, dict)]
-    places = (message.additional_kwargs, message.response_metadata, *blocks)
-    return any(place.get(key) for place in places for key in _SOURCES) or any(
-        _PROVIDER_WORK.search(str(block.get("type"))) for block in blocks
+    places = [message.additional_kwargs, message.response_metadata]
+    if not isinstance(message.content, str):
+        places += [block for block in message.content if isinstance(block, dict)]
+    return any(
+        any(map(place.get, _SOURCES)) or _PROVIDER_WORK.search(str(place.get("type", "")))
+        for place in places
+        if place
     )
-
-
-def _blocks(message: BaseMessage) -> list[Any]:
-    return [] if isinstance(message.content, str) else message.content
 
 
 def _chat_message(message: BaseMessage) -> dict[str, Any]:
