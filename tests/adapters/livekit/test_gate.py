@@ -11,6 +11,7 @@ from livekit.agents.voice.transcription import TranscriptSynchronizer
 from support.livekit import (
     ScriptedLLM,
     ScriptedSTT,
+    ScriptedTTS,
     WaitingJudge,
     ask,
     call,
@@ -436,3 +437,23 @@ async def test_through_the_synchronizer_that_a_room_adds(overlap):
     assert said(session) == ["We have it. Ask Jo. She knows.", GOOD]
     assert session.speaker.heard == " ".join(said(session))
     assert "".join(session.captions.text.split()) == "".join(session.speaker.heard.split())
+
+
+@either_way
+async def test_the_apps_own_tts_node_is_held_too(overlap):
+    voice, inputs = ScriptedTTS(), []
+
+    class OwnVoice(Agent):
+        async def tts_node(self, text, model_settings):
+            inputs.append(whole := "".join([chunk async for chunk in text]))
+            async with voice.synthesize(whole) as stream:
+                async for event in stream:
+                    yield event.frame
+
+    session = new_session(ScriptedLLM(f"We have it. {BAD}", "Ask Jo.", per_word=0.05))
+    handle = attach(session, price_reviewer(gated=True), overlap=overlap)
+    async with running(session, OwnVoice(instructions="Help.")):
+        await ask(session, handle)
+    assert session.speaker.heard == session.captions.text == said(session)[0]
+    assert session.speaker.heard.endswith("Ask Jo.")
+    assert any("$" in text for text in inputs) == overlap

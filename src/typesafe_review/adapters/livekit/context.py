@@ -67,7 +67,8 @@ def has_provider_tool(tools: Iterable[llm.Tool]) -> bool:
 
 def without_markup(text: str) -> str:
     """A reply without the tags that direct its delivery."""
-    return llm.ChatMessage(role="assistant", content=[text]).text_content or ""
+    unvalidated = llm.ChatMessage.model_construct(role="assistant", content=[text])  # cannot raise
+    return unvalidated.text_content or ""
 
 
 def as_call(call: llm.FunctionCall | llm.FunctionToolCall) -> ToolCall:
