@@ -8,6 +8,7 @@ from typesafe_review.core.redaction import mask
 
 # Dummies, put together here so that no scanner takes this file for a leak.
 BODY = "q7Lm2Xc9Vb4Nz8Rt5Yw1Kd6Hs3Jf0Gp2Ua7E"
+MARKER = "[masked password #1]"
 SHAPED = [
     *(prefix + BODY for prefix in ("ghp_", "sk-", "sk-ant-api03-", "xoxb-", "AIza", "hf_", "npm_")),
     "sk_live_" + BODY,
@@ -39,6 +40,34 @@ LABELLED = [
     "mysql -u root -p{} shop",
     "redis-cli -h cache -a {} ping",
     "docker login -u me -p {}",
+    "password: |\n  {}\n",
+    "db:\r\n  password:\r\n    {}",
+    "- name: DB_PASSWORD\n  value: {}",
+    '{{"name": "API_TOKEN", "value": "{}"}}',
+    '{{"api_keys": ["{}"]}}',
+    "<password>{}</password>",
+    '<add key="ApiKey" value="{}"/>',
+    "user=ada pass={}",
+    "pwd: {}",
+    "API_KEY_PROD={}",
+    "PASSWORD_2={}",
+    "TOKEN ?= {}",
+    "maps_key: X{}",
+    "password: str = '{}'",
+    'password = b"{}"',
+    'os.getenv("API_KEY", "{}")',
+    'setPassword("{}")',
+    "CREATE USER ada IDENTIFIED BY '{}';",
+    "**Password:** {}",
+    "| password | {} |",
+    "Here is my API key:\n{}",
+    "the password for my account is {}",
+    "my password is, um, {}",
+    "My password's {}",
+    "Change my password to {}",
+    "postgres://admin:a/b@{}@db/app",
+    "https://{0}{0}@example.com/repo.git",
+    "https://example.com/blob?sv=1&sig={0}{0}",
     "-----BEGIN RSA PRIVATE KEY-----\n{0}\n{0}==\n-----END RSA PRIVATE KEY-----",
     "-----BEGIN PRIVATE KEY-----\n{}",
 ]
@@ -53,7 +82,7 @@ def test_a_known_shape_is_masked_anywhere(text, before, after):
 
 
 @pytest.mark.parametrize("template", LABELLED)
-@pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"command": text})])
+@pytest.mark.parametrize("wrap", [str, json.dumps, lambda text: json.dumps(json.dumps(text))])
 def test_a_labelled_value_is_masked_also_inside_json_text(template, wrap):
     masked = mask(wrap(template.format("tr0ub4dor3x")))
     assert "tr0ub4dor3x" not in masked
@@ -78,11 +107,42 @@ def test_a_labelled_value_is_masked_also_inside_json_text(template, wrap):
         "https://example.com:8443/a@b and docker run -u 1000:1000 app",
         "task-management-and-planning-board-2031",
         "order 7f3c2a10-9b7e-4c55-8a31-0d2e6f4b9c11, call_Xy12Ab34Cd56Ef78Gh90",
-        "PWD=/home/me/project",
+        "PWD=/home/me/project2",
+        "I've sent a passcode to 555-123-4567, and the password to ada1@example.com.",
+        "Reset your password: https://example.com/reset",
+        "Your password is 8-20 characters long. My password is wrong. My password is expired.",
+        "Your token is 4821, so please wait in line.",
+        "The secret is 100% butter. The secret to 2024's success. The secret: patience.",
+        "The price per token is $0.002.",
+        '{"token": "ETH", "credentials": "Board certified", "has_password": 1}',
+        "SORT_KEY=created_at cache_key=user:42 issue_key: SHOP-1234 idempotency_key=Ab12Cd34Ef56Gh",
+        "Connect pin 13 to ground. The PIN code is 560001. Shipping: 1200",
+        "boarding pass: AB123456",
+        "http://localhost:3000/@ada",
     ],
 )
 def test_what_is_no_secret_stays(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("my password is swordfish.", "swordfish"),
+        ("My PIN is 4821, I think", "4821"),
+        ("the passcode is 4 8 2 1 9 3", "4 8 2 1 9 3"),
+        ("my pin number is four eight two one", "four eight two one"),
+        ("PASSWORD=supersecret", "supersecret"),
+        ("MYSQL_ROOT_PASSWORD=my-secret-pw", "my-secret-pw"),
+        ("ALTER USER ada WITH PASSWORD 'swordfish';", "swordfish"),
+    ],
+)
+def test_a_password_need_not_look_random(text, secret):
+    assert mask([text, secret]) == [text.replace(secret, MARKER), MARKER]
+
+
+def test_a_word_or_number_is_not_masked_inside_a_longer_one():
+    assert mask(["password=welcome pin=4821", "unwelcome 948210"])[1] == "unwelcome 948210"
 
 
 def test_equal_secrets_get_equal_masks_even_where_one_stands_bare():

@@ -1,15 +1,17 @@
 """Masks the secrets in a text or a JSON value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from .secrets import Span, find_secrets, is_placeholder, secret_kind
+from .labels import is_placeholder, kind_held, read_name
+from .secrets import Span, find_secrets
 
 # A secret known only by its label ("password: ...") is also masked where it stands bare. Each one
 # costs a search of the whole state, and a short one would match ordinary words.
 _MAX_FOLLOWED = 200
 _MIN_FOLLOWED_LENGTH = 6
+_PIN_LENGTH = 4
 _HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 
 
@@ -26,12 +28,12 @@ def mask(value: Any) -> Any:
     joined = "\0".join([*texts, *map(str, names)])
     spans = find_secrets(joined)
     labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
-    if any(map(_kind_of_field, names)):
+    if any(map(_may_name_a_secret, names)):
         labelled |= {
             str(item): kind
             for fields in objects
             for name, item in fields.items()
-            if (kind := _kind_of_field(name)) and _is_literal(item)
+            if (kind := _kind_of_field(name, item))
         }
     return _Masks(labelled).apply(value) if spans or labelled else value
 
@@ -48,17 +50,36 @@ def _collect(values: Iterable[Any], texts: list[str], objects: list[Mapping[Any,
 
 
 @lru_cache(maxsize=512)
-def _kind_of_field(name: object) -> str | None:
-    return "auth_header" if str(name).lower() in _HEADERS else secret_kind(str(name))
+def _may_name_a_secret(name: object) -> bool:
+    return str(name).lower() in _HEADERS or read_name(str(name)) is not None
 
 
-def _is_literal(value: object) -> bool:
-    return type(value) in (str, int) and not is_placeholder(str(value))
+def _kind_of_field(name: object, value: object) -> str | None:
+    if type(value) not in (str, int) or not _may_name_a_secret(name):
+        return None
+    if found := read_name(str(name)):
+        return kind_held(found, str(value))
+    return None if is_placeholder(str(value)) else "auth_header"
+
+
+def _places(secret: str, text: str) -> Iterator[int]:
+    """Where a secret stands. A mere word or number does not count inside a longer one."""
+    same = str.isalpha if secret.isalpha() else str.isdigit if secret.isdigit() else None
+    end = 0
+    while (start := text.find(secret, end)) >= 0:
+        end = start + len(secret)
+        before = "" if text.endswith("\\n", 0, start) else text[start - 1 : start]
+        if not (same and (same(before) or same(text[end : end + 1]))):
+            yield start
 
 
 class _Masks:
     def __init__(self, labelled: dict[str, str]) -> None:
-        followed = [item for item in labelled.items() if len(item[0]) >= _MIN_FOLLOWED_LENGTH]
+        followed = [
+            (secret, kind)
+            for secret, kind in labelled.items()
+            if len(secret) >= (_PIN_LENGTH if secret.isdigit() else _MIN_FOLLOWED_LENGTH)
+        ]
         self._followed = followed[:_MAX_FOLLOWED]
         self._markers: dict[str, str] = {}
 
@@ -72,8 +93,8 @@ class _Masks:
         return value
 
     def _field(self, name: object, value: Any) -> Any:
-        kind = _kind_of_field(name)
-        return self._marker(str(value), kind) if kind and _is_literal(value) else self.apply(value)
+        kind = _kind_of_field(name, value)
+        return self._marker(str(value), kind) if kind else self.apply(value)
 
     def _marker(self, secret: str, kind: str) -> str:
         return self._markers.setdefault(secret, f"[masked {kind} #{len(self._markers) + 1}]")
@@ -81,10 +102,8 @@ class _Masks:
     def _text(self, text: str) -> str:
         spans = find_secrets(text)
         for secret, kind in self._followed:
-            end = 0
-            while (start := text.find(secret, end)) >= 0:
-                end = start + len(secret)
-                spans.append(Span(start, end, kind))
+            if secret in text:
+                spans += [Span(start, start + len(secret), kind) for start in _places(secret, text)]
         pieces, done = [], 0
         for start, end, kind, _ in sorted(spans, key=lambda s: (s.start, -s.end, not s.shaped)):
             if start >= done:
