@@ -11,10 +11,10 @@ WHOLE = rule("gated", "No BAD.", gated=True)
 OBSERVED = rule("observed", "Be kind.")
 
 
-def verdict_on(review, outage=False):
+def verdict_on(review, outage=None):
     def outcome(check):
-        if outage:
-            return Outcome(Status.UNJUDGED, reason=Reason.TIMEOUT)
+        if outage and not isinstance(check, CodeCheck):
+            return Outcome(Status.UNJUDGED, reason=outage)
         if "BAD" in review.reply or check.id == "observed":
             return Outcome(Status.TRIGGERED, finding=f"{check.id} says no")
         return Outcome(Status.PASSED)
@@ -27,7 +27,7 @@ def write(gate, text):
     return gate.steps()
 
 
-def answer(gate, review, outage=False):
+def answer(gate, review, outage=None):
     gate.judged(verdict_on(review, outage))
     return gate.steps()
 
@@ -76,6 +76,46 @@ def test_a_redraft_continues_and_repeats_nothing(redraft):
     assert (gate.said, gate.verdict().draft, gate.verdict().rejected) == ("Hello. Fine.", 1, False)
 
 
+@pytest.mark.parametrize(
+    ("redraft", "new"),
+    [
+        ("Hi. Sure\nFine.", "Fine."),
+        ("Hi.\n\nFine.", "Fine."),
+        ("Sure\nFine.", "Fine."),
+        ("Surely not.", "Surely not."),
+        ("Sure thing.", "Sure thing."),
+        ("Hi.", ""),
+    ],
+)
+def test_a_redraft_loses_only_the_whole_sentences_that_it_repeats(redraft, new):
+    gate = Gate([PARTIAL], Policy())
+    answer(gate, *write(gate, "Hi. Sure\n"))
+    answer(gate, *write(gate, "BAD. "))
+    for character in redraft:
+        gate.write(character)
+    for review in finish(gate):
+        answer(gate, review)
+    assert (gate.done, gate.said) == (True, "Hi. Sure\n" + new)
+
+
+def test_a_hanging_judge_is_waited_for_once_and_then_observes():
+    gate = Gate([PARTIAL], Policy())
+    answer(gate, *write(gate, "One. "), Reason.TIMEOUT)
+    assert write(gate, "BAD. ") == [Release("BAD. ")]
+    finish(gate)
+    assert gate.verdict(verdict_on(gate.unfinished())).triggered == ("gated",)
+
+
+def test_code_checks_go_on_gating_when_the_judge_hangs():
+    code = CodeCheck("code", str, gated=True, partial=True)
+    gate = Gate([PARTIAL, code], Policy())
+    answer(gate, *write(gate, "One. "), Reason.TIMEOUT)
+    gate.write("Two.")
+    [review] = finish(gate)
+    answer(gate, review)
+    assert (review.checks, gate.unfinished().checks) == ([code], [PARTIAL])
+
+
 def test_calls_wait_for_a_review_that_saw_them():
     gate = Gate([PARTIAL], Policy())
     answer(gate, *write(gate, "One moment. "))
@@ -94,7 +134,10 @@ def test_without_a_fallback_the_last_draft_is_released_and_still_corrected():
 WORDS = st.sampled_from(["Yes. ", "BAD", "$4.50 ", "Dr. Lee", "\n", " ", "ok! ", "好。"])
 
 
-@given(st.sampled_from([PARTIAL, WHOLE]), st.integers(0, 2), st.booleans(), st.data())
+OUTAGES = st.sampled_from([None, None, Reason.NETWORK, Reason.TIMEOUT])
+
+
+@given(st.sampled_from([PARTIAL, WHOLE]), st.integers(0, 2), OUTAGES, st.data())
 def test_released_text_is_what_was_accepted_in_order_once(check, redrafts, outage, data):
     """Over any chunking, any timing of verdicts, and a cancellation at any point."""
     gate = Gate([check, OBSERVED], Policy(redrafts, "Sorry."))
@@ -126,7 +169,8 @@ def test_released_text_is_what_was_accepted_in_order_once(check, redrafts, outag
                 case Release(text, is_fallback=False):
                     released += text
                     assert written.startswith(released)
-                    assert accepted.startswith(released.rstrip())
+                    gave_up = accepted and outage is Reason.TIMEOUT
+                    assert gave_up or accepted.startswith(released.rstrip())
                 case Release(text):
                     assert (text, rejections) == ("Sorry.", redrafts + 1)
                 case Rejected():

@@ -13,7 +13,7 @@ from .check import Check, JudgedCheck
 from .correction import redraft_note
 from .evaluator import unjudged
 from .reasons import Reason
-from .sentences import LOOKBACK, sentence_ends
+from .sentences import LOOKBACK, sentence_ends, sentences
 from .transcript import ToolCall
 from .verdict import Verdict
 
@@ -109,13 +109,14 @@ class Gate:
         self._arrived: Verdict | None = None
         self._verdict: Verdict | None = None  # this draft's reviews so far, merged
         self._covered: tuple[int, int] | None = None  # the text and the calls that they saw
-        self._echo = self.said.strip()
+        self._seen: set[str] = set()  # the checks that saw them
+        self._echoes = sentences(self.said)
 
     def write(self, text: str) -> None:
         """The model wrote more."""
         scanned = max(self._ready, len(self._held) - LOOKBACK)
         self._held += text
-        if self._echo:
+        if self._echoes:
             if self._may_be_echo():
                 return
             scanned = 0
@@ -129,9 +130,9 @@ class Gate:
     def end(self) -> None:
         """The model has finished this draft."""
         self._ended = True
-        if self._echo and self._held.strip() == self._echo:
+        if self._held.strip() in self._echoes:
             self._held = ""
-        self._echo = ""
+        self._echoes = []
 
     def judged(self, verdict: Verdict) -> None:
         """The open review has its verdict."""
@@ -141,10 +142,14 @@ class Gate:
         """What to do about all that has been fed. Only a gated check that triggered holds text."""
         review, verdict = self._open, self._arrived
         if review is None or verdict is None:
-            return [] if review or self.done or self._echo else self._advance()
+            return [] if review or self.done or self._echoes else self._advance()
         self._open = self._arrived = None
         self._merge(verdict)
         self._covered = (len(review.reply), len(review.calls))
+        self._seen = {id for id, o in verdict.outcomes.items() if o.reason is not Reason.NOT_ASKED}
+        # A judge that hangs costs a reply one deadline, not one a sentence: from here it observes.
+        self._gated = [check for check in self._gated if not _timed_out(check, verdict)]
+        self.holds = bool(self._gated)
         if any(check.id in verdict.triggered for check in self._gated):
             if self.draft < self._policy.redrafts or self._policy.fallback is not None:
                 return self._reject(review)
@@ -155,12 +160,8 @@ class Gate:
         """Once `done`: the review that completes the verdict. Nobody waits for it."""
         if self.fell_back:
             return None
-        seen = self._verdict.outcomes if self._verdict and self._is_covered() else {}
-        checks = [
-            check
-            for check in self._checks
-            if check.id not in seen or seen[check.id].reason is Reason.NOT_ASKED
-        ]
+        seen = self._seen if self._is_covered() else ()
+        checks = [check for check in self._checks if check.id not in seen]
         return Review(self.said, self.calls, checks) if checks else None
 
     def verdict(self, rest: Verdict | None = None) -> Verdict:
@@ -174,11 +175,15 @@ class Gate:
 
     def _may_be_echo(self) -> bool:
         """Models often start a redraft from the top. What the user has had is not said twice."""
-        self._held = self._held.lstrip()
-        if self._echo.startswith(self._held.rstrip()):
-            return True
-        self._held, self._echo = self._held.removeprefix(self._echo).lstrip(), ""
-        return False
+        while True:
+            self._held = self._held.lstrip()
+            if any(echo.startswith(self._held) for echo in self._echoes):
+                return True
+            repeated = [echo for echo in self._echoes if _opens_with(self._held, echo)]
+            if not repeated:
+                self._echoes = []
+                return False
+            self._held = self._held[max(map(len, repeated)) :]
 
     def _is_covered(self) -> bool:
         if self._covered is None:
@@ -233,3 +238,17 @@ class Gate:
             usage=old.usage + new.usage,
             request_id=new.request_id or old.request_id,
         )
+
+
+def _timed_out(check: Check, verdict: Verdict) -> bool:
+    return isinstance(check, JudgedCheck) and verdict.unjudged.get(check.id) is Reason.TIMEOUT
+
+
+def _opens_with(text: str, sentence: str) -> bool:
+    """Whether `text` starts with this whole sentence, which may have ended with its line."""
+    if not text.startswith(sentence):
+        return False
+    following = text[len(sentence) :]
+    if sentence[-1].isalnum():
+        return following.startswith(("\n", "\r"))
+    return following[:1].isspace() or not sentence[-1].isascii()
