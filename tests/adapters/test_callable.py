@@ -178,3 +178,12 @@ def test_pending_notes_are_bounded_and_expire(monkeypatch):
     monkeypatch.setattr(pending, "EXPIRY_SECONDS", -1)
     notes.add("late", "note")
     assert notes.take("late") is None
+
+
+async def test_messages_are_found_behind_a_decorator_that_hides_the_signature():
+    app = App("BAD", "Fine", gated=True)
+
+    async def retrying(*args, **kwargs):
+        return await app.whole(*args, **kwargs)
+
+    assert await reviewed(retrying, app.reviewer)(messages=HELLO) == "Fine"

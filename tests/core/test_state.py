@@ -47,6 +47,45 @@ def test_the_last_assistant_message_is_the_reply_with_its_calls():
     assert state.transcript == (Message("user", "Book it."),)
 
 
+RESPONSE_ITEMS = [
+    {"type": "reasoning", "summary": []},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]},
+    {"type": "function_call", "call_id": "1", "name": "book", "arguments": "{}"},
+    {"type": "custom_tool_call", "call_id": "2", "name": "mail", "input": "hi"},
+]
+
+
+@pytest.mark.parametrize(
+    ("more", "reply"),
+    [
+        (RESPONSE_ITEMS, None),
+        ([], RESPONSE_ITEMS),
+        ([], {"object": "response", "output": RESPONSE_ITEMS}),
+    ],
+)
+def test_the_items_of_one_response_are_one_reply(more, reply):
+    state = State.from_messages([user("Book it."), *more], reply=reply)
+    assert (state.reply, [call.name for call in state.calls]) == ("Done.", ["book", "mail"])
+    assert (len(state.transcript), state.hidden_evidence) == (1, False)
+
+
+def test_a_whole_chat_completion_is_read_as_its_message():
+    completion = {"object": "chat.completion", "choices": [{"message": assistant("Hello.")}]}
+    assert State.from_messages([], reply=completion).reply == "Hello."
+
+
+def test_records_that_resemble_text_parts_keep_their_fields():
+    rows = [{"type": "text", "text": "Running late", "sender": "Ada"}]
+    state = State.from_messages(tool_exchange("inbox", rows), reply="Ada is late.")
+    assert json.loads(state.transcript[-1].content) == rows
+
+
+def test_a_reply_of_the_wrong_type_is_not_quoted():
+    with pytest.raises(TypeError, match="not list") as raised:
+        State(reply=[PRIVATE])
+    assert PRIVATE not in str(raised.value)
+
+
 def test_an_sdk_message_object_is_read():
     message = ChatCompletionMessage(role="assistant", content="Hello.")
     assert State.from_messages([user("Hi"), message]).reply == "Hello."
@@ -107,6 +146,7 @@ def test_evidence_and_now_take_the_forms_that_people_have():
     [
         ("hello", "'messages' must be a list"),
         ([user("Hi")], "no assistant message"),
+        ([{"role": "model", "parts": [{"text": PRIVATE}]}], "text in 'content'"),
         ([{"role": PRIVATE}, assistant("Hi")], r"messages\[0\]: 'role' must be"),
         ([user("Hi"), user(7), assistant("Hi")], r"messages\[1\]: 'content' must be"),
     ],

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import attrs
 
-from ..core.chat import as_text, role_of
+from ..core.chat import as_text, message_in
 from ..core.gate import DEFAULT_FALLBACK, Policy, Redraft, Rejected, Release, ReplyRejected
 from ..core.state import State
 from ..reviewer import Reviewer
@@ -93,8 +93,8 @@ class _Call:
     def __init__(self, wrapped: _Wrapped, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._wrapped, self._args, self._kwargs = wrapped, args, kwargs
         names = list(wrapped.signature.parameters)
-        self._name = "messages" if "messages" in names else names[0]
-        self._position = names.index(self._name)
+        self._name = "messages" if "messages" in names or "messages" in kwargs else names[0]
+        self._position = len(args) if self._name in kwargs else names.index(self._name)
         given = args[self._position] if self._position < len(args) else kwargs.get(self._name)
         # A copy, since the app will append to its own list while we review.
         self._messages = list(given) if isinstance(given, list | tuple) else None
@@ -222,8 +222,8 @@ class _Call:
 def _pieces(result: object) -> list[Piece]:
     """A result as text and calls: a string, an assistant message, or any other data as JSON."""
     try:
-        if role_of(result) == "assistant":
-            state = State.from_messages([result])
+        if message := message_in(result):
+            state = State.from_messages([message])
             return [state.reply, *state.calls]
         return [] if result is None else [as_text(result)]
     except Exception:

@@ -7,13 +7,19 @@ from typing import Any
 
 from .transcript import Item, Message, Tool, ToolCall, ToolResult
 
+_CALL_ITEMS = ("function_call", "custom_tool_call")  # the Responses API lists each call by itself
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "function_call"), "assistant"),
-    **dict.fromkeys(("tool", "function", "function_call_output"), "tool"),
+    **dict.fromkeys(("assistant", "ai", "model", *_CALL_ITEMS), "assistant"),
+    **dict.fromkeys(
+        ("tool", "function", "function_call_output", "custom_tool_call_output"), "tool"
+    ),
 }
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
+_TEXT_KEYS = frozenset(
+    {"type", "text", "annotations", "citations", "cache_control", "meta", "id", "index"}
+)
 _THOUGHTS = frozenset({"thinking", "redacted_thinking", "reasoning"})
 # Tools that the provider runs by itself. What they found need not appear in the messages.
 _PROVIDER_TOOL = re.compile(r"search|fetch|retrieval|url_context|code_|mcp")
@@ -84,6 +90,7 @@ class Chat:
     def add_message(self, raw: Any) -> None:
         raw = _object(raw)
         role = role_of(raw)
+        _require_content(raw)
         if role == "system":
             self.add_instructions(raw.get("content"))
         elif role == "tool":
@@ -104,10 +111,11 @@ class Chat:
             self.instructions.append(text)
 
     def read_assistant(self, raw: Mapping[str, Any]) -> tuple[str, list[ToolCall]]:
+        _require_content(raw)
         calls = [self._call(call) for call in _listed(raw.get("tool_calls") or (), "tool_calls")]
         if raw.get("function_call"):
             calls.append(self._call(raw["function_call"]))
-        if raw.get("type") == "function_call":
+        if raw.get("type") in _CALL_ITEMS:
             calls.append(self._call(raw))
         self.hidden |= bool(raw.get("annotations"))
         spoken = _object(raw.get("audio") or {}).get("transcript")
@@ -153,7 +161,9 @@ class Chat:
             if not isinstance(text := part.get("text", part.get("refusal")), str):
                 raise ValueError("a text part needs a 'text' string")
             return text
-        if kind in ("tool_use", "tool_call") and calls is not None:
+        if kind == "message":
+            return self._text(part.get("content"), calls)
+        if kind in ("tool_use", "tool_call", *_CALL_ITEMS) and calls is not None:
             calls.append(self._call(part))
         elif kind == "tool_result":
             self._add_result(part)
@@ -166,8 +176,14 @@ class Chat:
         return ""
 
 
+def _require_content(message: Mapping[str, Any]) -> None:
+    """Another vendor's message must not pass for an empty one."""
+    if "content" not in message and "role" in message and message.keys() & {"parts", "text"}:
+        raise ValueError("a message holds its text in 'content'")
+
+
 def _paragraph_break(before: str, after: str) -> bool:
-    return before[-1] in ".!?" and after[0].isupper()
+    return (before[-1] in ".!?" and after[0].isupper()) or before[-1] + after[0] == "}{"
 
 
 def _is_parts(content: object) -> bool:
@@ -177,13 +193,45 @@ def _is_parts(content: object) -> bool:
         and any(
             isinstance(part, Mapping)
             and (
-                (str(part.get("type")) in _TEXT_PARTS and "text" in part)
+                _is_text_part(part)
                 or str(part.get("type")) in ("image_url", "input_image", "input_file")
                 or (part.get("type") in ("image", "document", "search_result") and "source" in part)
             )
-            for part in content
+            for part in map(_plain, content)
         )
     )
+
+
+def _is_text_part(part: Mapping[str, Any]) -> bool:
+    return str(part.get("type")) in _TEXT_PARTS and "text" in part and part.keys() <= _TEXT_KEYS
+
+
+def message_in(value: Any) -> Any:
+    """The assistant message that `value` is, or that a whole API response holds; else None."""
+    if not isinstance(value := _plain(value), Mapping):
+        return None
+    if value.get("object") == "chat.completion" and value.get("choices"):
+        return _object(value["choices"][0]).get("message")
+    if value.get("object") == "response":
+        return {"role": "assistant", "content": value.get("output")}
+    return value if role_of(value) == "assistant" else None
+
+
+def _pop_reply(messages: list[Any]) -> Any:
+    """Take the last assistant message, and drop what follows it."""
+    while messages and role_of(messages[-1]) != "assistant":
+        messages.pop()
+    if not messages:
+        raise ValueError("Nothing to review: there is no 'reply' and no assistant message.")
+    items = [_object(messages.pop())]
+    # A call that is an item by itself belongs with the calls and the text just before it.
+    while (
+        items[-1].get("type") in _CALL_ITEMS and messages and role_of(messages[-1]) == "assistant"
+    ):
+        items.append(_object(messages.pop()))
+    if len(items) == 1:
+        return items[0]
+    return [{**item, "type": "message"} if "role" in item else item for item in reversed(items)]
 
 
 def read_chat(messages: Any, reply: Any, tools: Any, instructions: Any) -> Chat:
@@ -191,11 +239,7 @@ def read_chat(messages: Any, reply: Any, tools: Any, instructions: Any) -> Chat:
     messages = _listed(messages, "messages")
     tools = _listed(tools or (), "tools")
     if reply is None:
-        while messages and role_of(messages[-1]) != "assistant":
-            messages.pop()
-        if not messages:
-            raise ValueError("Nothing to review: there is no 'reply' and no assistant message.")
-        reply = messages.pop()
+        reply = _pop_reply(messages)
     chat = Chat()
     place = "instructions"
     try:
@@ -207,10 +251,12 @@ def read_chat(messages: Any, reply: Any, tools: Any, instructions: Any) -> Chat:
             place = f"messages[{index}]"
             chat.add_message(message)
         place = "reply"
-        reply = {"content": reply} if isinstance(reply, str | list) else _object(reply)
+        if isinstance(reply, str | list | tuple):
+            reply = {"content": reply}
+        reply = _object(message_in(reply) or reply)
         if not reply.keys() & {"role", "content", "tool_calls", "call_id"}:
             raise ValueError("expected a text or an assistant message")
         chat.reply, chat.calls = chat.read_assistant(reply)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise ValueError(f"{place}: {str(error).rstrip('.')}.") from None
     return chat

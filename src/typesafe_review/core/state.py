@@ -11,8 +11,14 @@ from .chat import as_text, read_chat
 from .transcript import Item, Message, Tool, ToolCall, ToolResult
 
 
+def _reply(text: str) -> str:
+    if not isinstance(text, str):  # attrs' own validator would quote it
+        raise TypeError(f"A reply is a str, not {type(text).__name__}; see State.from_messages.")
+    return text
+
+
 def _documents(evidence: object) -> tuple[str, ...]:
-    if isinstance(evidence, str | Mapping) or not isinstance(evidence, Iterable):
+    if isinstance(evidence, str | bytes | Mapping) or not isinstance(evidence, Iterable):
         evidence = [] if evidence is None else [evidence]
     return tuple(map(as_text, evidence))
 
@@ -37,7 +43,7 @@ class State:
     provider's own web search.
     """
 
-    reply: str = attrs.field(validator=attrs.validators.instance_of(str))
+    reply: str = attrs.field(converter=_reply)
     calls: tuple[ToolCall, ...] = attrs.field(default=(), converter=tuple[ToolCall, ...])
     instructions: str = ""
     transcript: tuple[Item, ...] = attrs.field(default=(), converter=tuple[Item, ...])
