@@ -13,10 +13,12 @@ from support.states import PRIVATE, a_state
 from typesafe_review import (
     CodeCheck,
     JudgedCheck,
+    JudgeError,
     Noul,
     Reviewer,
     State,
     SystemOneJudge,
+    Unjudged,
     default_checks,
     rule,
 )
@@ -220,3 +222,27 @@ def test_never_closing_a_reviewer_leaks_nothing(server):
     )
     assert "nclosed" not in run_python(code, server.url).stderr
     assert len(server.requests) == 4
+
+
+async def test_a_secret_in_a_question_gets_the_same_mask_as_in_the_state():
+    judge = ScriptedJudge()
+    secret = rule("secret", "Never give out the door's passcode: otter9931")
+    reviewer = Reviewer([secret], judge=judge)
+    await reviewer.review(a_state("It is otter9931."))
+    await reviewer.ask({"reply": "It is otter9931."}, {"secret": secret.question})
+    for state, questions in judge.requests:
+        assert state["reply"] == "It is [masked password #1]."
+        assert "passcode: [masked password #1]" in questions["secret"].instructions
+    assert len(judge.requests) == 2
+
+
+def test_a_reason_may_be_given_as_its_code():
+    def unsure(_):
+        raise Unjudged("unreadable")
+
+    class Refused:
+        async def ask(self, state, questions):
+            raise JudgeError("auth")
+
+    verdict = Reviewer([CodeCheck("code", unsure), KIND], judge=Refused()).review_sync(a_state())
+    assert [o["reason"] for o in verdict.to_dict()["outcomes"].values()] == ["unreadable", "auth"]

@@ -14,7 +14,7 @@ from .core import redaction
 from .core.answers import Answers
 from .core.brief import Masker
 from .core.check import Check, JudgedCheck, S, by_id
-from .core.evaluator import Evaluation
+from .core.evaluator import Evaluation, masking_questions
 from .core.questions import Question
 from .core.reasons import Reason
 from .core.verdict import Verdict
@@ -92,7 +92,11 @@ class Reviewer(Generic[S]):
         self._dispatcher = None
         if self.judge is not None:
             self._dispatcher = Dispatcher(
-                self.judge, circuit=circuit or Circuit(), max_in_flight=max_in_flight, bulk=bulk
+                self.judge,
+                circuit=circuit or Circuit(),
+                timeout=timeout,
+                max_in_flight=max_in_flight,
+                bulk=bulk,
             )
         elif judged:
             _do_without_judge(judged)
@@ -112,17 +116,19 @@ class Reviewer(Generic[S]):
 
     async def ask(self, state: Any, questions: Mapping[str, Question]) -> Answers:
         """Put your own questions about any JSON state to the judge."""
+        started = time.monotonic()
         request = self._own_request(state, questions)
         if isinstance(request, Answers):
             return request
-        return await self._send(*request, time.monotonic(), urgent=False)
+        return await self._send(*request, started, urgent=False)
 
     def ask_sync(self, state: Any, questions: Mapping[str, Question]) -> Answers:
         """`ask` for blocking code."""
+        started = time.monotonic()
         request = self._own_request(state, questions)
         if isinstance(request, Answers):
             return request
-        return self._send_sync(*request, time.monotonic(), urgent=False)
+        return self._send_sync(*request, started, urgent=False)
 
     async def warm_up(self) -> None:
         """Open the judge's connection before the first review needs it. Never raises."""
@@ -218,7 +224,8 @@ class Reviewer(Generic[S]):
         if self.judge is None:
             return Answers.failed(questions, Reason.NO_JUDGE)
         try:
-            return self._mask(state), questions
+            asked = dict(questions)
+            return masking_questions(self._mask, asked)(state), asked
         except Exception:
             return Answers.failed(questions, Reason.UNREADABLE)
 

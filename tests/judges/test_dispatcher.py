@@ -1,5 +1,6 @@
 import asyncio
 import math
+import time
 
 import pytest
 from hypothesis import given
@@ -58,6 +59,30 @@ async def test_one_callers_content_never_opens_the_circuit(reason):
     assert {(await reviewer.review(a_state())).unjudged["kind"] for _ in range(10)} == {reason}
 
 
+async def test_a_state_that_uses_up_the_deadline_never_opens_the_circuit():
+    slow = CodeCheck("slow", lambda _: time.sleep(0.06))
+    reviewer = Reviewer([slow, KIND], judge=ScriptedJudge(), timeout=0.05)
+    assert {(await reviewer.review(a_state())).unjudged["kind"] for _ in range(5)} == {"timeout"}
+
+
+def test_reviews_lost_with_their_loop_give_their_places_back():
+    judge = ScriptedJudge(delay=60)
+    reviewer = Reviewer([GATED], judge=judge, timeout=0.5, max_in_flight=1)
+    loop = asyncio.new_event_loop()
+    lost = loop.create_task(reviewer.review(a_state()))
+    loop.run_until_complete(asyncio.sleep(0))
+    time.sleep(0.5)
+    judge.delay = 0
+    assert reviewer.review_sync(a_state()).status == "clean"
+    loop.run_until_complete(lost)
+    loop.close()
+
+
+def test_a_long_pause_does_not_use_up_a_bulk_runs_patience():
+    pause = Pause()
+    assert [pause.extend(now, 60) for now in (1, 61.1, 121.2)] == [True, True, False]
+
+
 def test_stragglers_among_answers_are_no_outage_and_an_open_circuit_expires():
     circuit = Circuit()
     circuit.worked(now=1)
@@ -101,6 +126,6 @@ def test_any_run_of_failures_ends_in_time_and_within_its_attempts(hedge, bulk, d
             exchange.finished(data.draw(FAILURES), now, now)
         elif exchange.answers is None:
             now = max(now, exchange.wake_at)
-    assert now <= (160 if bulk else 3.0)
+    assert now <= (280 if bulk else 3.0)
     assert sent <= (math.inf if bulk else 2 + hedge)
     assert list(exchange.answers.unjudged) == ["q"]

@@ -1,7 +1,10 @@
 """One review, without I/O: checks and a state in, one request out, answers in, a verdict out."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, Generic
+
+import attrs
 
 from .answers import Answer, Answers
 from .brief import Masker
@@ -18,6 +21,27 @@ _SKIPPED = Outcome(Status.SKIPPED)
 def unjudged(reason: Reason) -> Outcome:
     """The outcome of a check that could not tell."""
     return Outcome(Status.UNJUDGED, reason=reason)
+
+
+def masking_questions(mask: Masker, questions: dict[str, Question]) -> Masker:
+    """A `mask` for the state that also masks `questions`, in place and with the same markers.
+
+    A rule may name the very secret that it protects, and a question may quote the conversation.
+    """
+    texts = {id: q.instructions for id, q in questions.items() if _has_secret(mask, q.instructions)}
+
+    def mask_both(state: Any) -> Any:
+        masked, state = mask([list(texts.values()), state])
+        for id, text in zip(texts, masked, strict=True):
+            questions[id] = attrs.evolve(questions[id], instructions=text)
+        return state
+
+    return mask_both if texts else mask
+
+
+@lru_cache(maxsize=256)
+def _has_secret(mask: Masker, text: str) -> bool:
+    return bool(mask(text) != text)
 
 
 class Evaluation(Generic[S]):
@@ -72,7 +96,7 @@ class Evaluation(Generic[S]):
                 self._guard(check, build)
         if questions:
             try:
-                view, self._cut = self.state.brief(history, mask)
+                view, self._cut = self.state.brief(history, masking_questions(mask, questions))
             except Exception as error:
                 reason = error.reason if isinstance(error, Unjudged) else Reason.UNREADABLE
                 self._outcomes |= dict.fromkeys(questions, unjudged(reason))

@@ -34,4 +34,4 @@ class Unjudged(Exception):
 
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = Reason(reason)

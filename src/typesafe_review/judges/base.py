@@ -30,9 +30,9 @@ class JudgeError(Exception):
         request_id: str | None = None,
     ) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = Reason(reason)
         self.status = status
-        self.retry_after = retry_after
+        self.retry_after = None if retry_after is None else float(retry_after)
         self.request_id = request_id
 
     @property

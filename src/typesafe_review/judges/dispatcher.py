@@ -29,8 +29,11 @@ _OBSERVED_SHARE = 0.75
 class Dispatcher:
     """`urgent` says that someone is waiting on a gate: such a request is hedged, and shed last."""
 
-    def __init__(self, judge: Judge, *, circuit: Circuit, max_in_flight: int, bulk: bool) -> None:
+    def __init__(
+        self, judge: Judge, *, circuit: Circuit, timeout: float, max_in_flight: int, bulk: bool
+    ) -> None:
         self._judge = judge
+        self._fair_chance = min(timeout, _PROBE_TIMEOUT_SECONDS) / 2
         self._circuit = circuit
         self._max_in_flight = max_in_flight
         self._pause = Pause() if bulk else None
@@ -82,6 +85,8 @@ class Dispatcher:
         if self._circuit.is_open(self._wanted_at):
             return Reason.CIRCUIT_OPEN
         limit = self._max_in_flight * (1 if urgent else _OBSERVED_SHARE)
+        if len(self._in_flight) >= limit:  # a closed loop or a fork leaves its exchanges behind
+            self._in_flight -= {e for e in self._in_flight.copy() if e.deadline < self._wanted_at}
         return Reason.SHED if len(self._in_flight) >= limit else None
 
     @contextmanager
@@ -97,10 +102,11 @@ class Dispatcher:
             yield exchange
         finally:
             self._in_flight.discard(exchange)
-        # What one request's content can cause (firewall, too large) says nothing of the service.
+        # What one request's content can cause says nothing of the service: the firewall, too
+        # large, or a state that used up the deadline before it was sent.
         if exchange.error is None:
             self._circuit.worked(time.monotonic())
-        elif exchange.error.transient and not self._pause:
+        elif exchange.error.transient and not self._pause and timeout >= self._fair_chance:
             self._circuit.failed(exchange.started, time.monotonic())
 
     def _drive_sync(

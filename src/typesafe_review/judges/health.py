@@ -80,7 +80,10 @@ class Pause:
 
     def extend(self, now: float, seconds: float) -> bool:
         """Hold every request for `seconds`. False if waiting has stopped being worth it."""
-        since = self._refused_since = self._refused_since or now
+        # Patience runs from the end of the first pause, when refusals outrun the first answers.
+        since = self._refused_since = self._refused_since or now + min(
+            seconds, LONGEST_PAUSE_SECONDS
+        )
         if now - since > PATIENCE_SECONDS or seconds > LONGEST_PAUSE_SECONDS:
             return False
         self.until = max(self.until, now + seconds)
