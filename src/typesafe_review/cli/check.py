@@ -1,19 +1,23 @@
 """Review stored conversations or coding-agent actions."""
 
 import argparse
-import os
 import sys
 import time
 from contextlib import closing
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..config import load_config
-from ..evals.bulk import CONCURRENCY, TIMEOUT_SECONDS, BulkRun
+from ..evals.bulk import BulkRun
 from ..evals.records import STDIN
-from .common import BAD_INPUT, FOUND, JUDGE_FAILED, add_timeout, new_parser, positive, run
+from .bulk_options import add_bulk_options, open_page
+from .common import BAD_INPUT, FOUND, JUDGE_FAILED, new_parser, run
 from .findings import Entry, entry_for
 from .summary import Summary
 from .terminal import Progress, Screen
+
+if TYPE_CHECKING:
+    from ..evals.report.page import Page
 
 
 def main(argv: list[str]) -> int:
@@ -32,22 +36,7 @@ def main(argv: list[str]) -> int:
     )
     add("--all-turns", action="store_true", help="review every assistant turn, not only the last")
     add("--json", action="store_true", help="print a line of JSON for each row, without its text")
-    add("--require-judge", action="store_true", help="exit 3 if there is no judge")
-    add(
-        "--concurrency",
-        type=positive(int),
-        default=CONCURRENCY,
-        metavar="N",
-        help="requests to the judge at once (default: %(default)s)",
-    )
-    add(
-        "--workers",
-        type=positive(int),
-        default=_cores(),
-        metavar="N",
-        help="processes for a long run with no judge (default: one for each core)",
-    )
-    add_timeout(parser, TIMEOUT_SECONDS)
+    add_bulk_options(parser)
     return run(parser, argv, _check)
 
 
@@ -59,7 +48,9 @@ def _check(arguments: argparse.Namespace) -> int:
     screen = Screen.of(report)
     bulk = BulkRun(
         load_config(arguments.config),
-        partial(entry_for, None if arguments.json else screen),
+        partial(
+            entry_for, None if arguments.json else screen, with_card=arguments.html is not None
+        ),
         all_turns=arguments.all_turns,
         timeout=arguments.timeout,
         concurrency=arguments.concurrency,
@@ -67,7 +58,13 @@ def _check(arguments: argparse.Namespace) -> int:
     )
     summary = Summary()
     try:
-        _stream(bulk, arguments.files or [STDIN], summary)
+        with open_page(arguments) as page:
+            _stream(bulk, arguments.files or [STDIN], summary, page)
+            if page:
+                from ..evals.report.page import thresholds_in
+
+                notes = [f"{reason}: {advice}" for reason, advice in summary.advice()]
+                page.finish("Review", thresholds_in(bulk.checks_used), notes=notes)
     except KeyboardInterrupt:
         report.write(f"\n{summary.render(screen, time.monotonic() - started)}Stopped early.\n")
         raise
@@ -81,7 +78,7 @@ def _check(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _stream(bulk: BulkRun[Entry], files: list[str], summary: Summary) -> None:
+def _stream(bulk: BulkRun[Entry], files: list[str], summary: Summary, page: "Page | None") -> None:
     progress = Progress()
     try:
         if progress.due:
@@ -89,14 +86,11 @@ def _stream(bulk: BulkRun[Entry], files: list[str], summary: Summary) -> None:
         with closing(bulk.results(files)) as entries:
             for entry in entries:
                 summary.add(entry)
+                if page and entry.card:
+                    page.add(entry.card)
                 if entry.text:
                     progress.write(entry.text, sys.stdout if entry.tally else sys.stderr)
                 if progress.due:
                     progress.show(summary.progress())
     finally:
         progress.clear()
-
-
-def _cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1

@@ -1,22 +1,22 @@
 """What `check` prints for one row. This runs in the workers, which send back only an `Entry`."""
 
-import html
 import json
-import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.answers import Usage
 from ..core.reasons import Reason
-from ..core.redaction import mask
 from ..core.transcript import Item, Message, ToolCall
 from ..core.verdict import Verdict
+from ..evals.masking import mask_with_findings
 from ..evals.rows import Row
 from .terminal import Screen, one_line
+
+if TYPE_CHECKING:
+    from ..evals.report.cards import Card
 
 _COLUMN = 10
 _LIMITS = {"user": 300, "task": 300}
 _LIMIT = 1200
-_LONG_OR_CUT_WORD = re.compile(r"\w{6,}|\w+(?=…)")
 
 
 class Tally(NamedTuple):
@@ -34,12 +34,20 @@ class Entry(NamedTuple):
     text: str
     tally: Tally | None = None
     usage: Usage | None = None
+    card: "Card | None" = None
 
 
-def entry_for(screen: Screen | None, row: Row, verdict: Verdict | None) -> Entry:
+def entry_for(
+    screen: Screen | None, row: Row, verdict: Verdict | None, with_card: bool = False
+) -> Entry:
     """A row's entry: for a screen, or else as a line of JSON."""
+    card = None
+    if with_card:
+        from ..evals.report.cards import row_card
+
+        card = row_card(row, verdict)
     if verdict is None:
-        return Entry(one_line(f"{row.place}: {row.error}") + "\n")
+        return Entry(one_line(f"{row.place}: {row.error}") + "\n", card=card)
     outcomes = tuple(
         (id, outcome.status.value, outcome.reason and outcome.reason.value)
         for id, outcome in verdict.outcomes.items()
@@ -48,6 +56,7 @@ def entry_for(screen: Screen | None, row: Row, verdict: Verdict | None) -> Entry
         _as_json(row, verdict) if screen is None else _as_text(screen, row, verdict),
         Tally(verdict.status, outcomes, verdict.judge, verdict.judge_failed),
         verdict.usage if verdict.judge or verdict.answers else None,
+        card,
     )
 
 
@@ -76,7 +85,8 @@ def _as_text(screen: Screen, row: Row, verdict: Verdict) -> str:
 
 
 def _findings(screen: Screen, row: Row, verdict: Verdict) -> str:
-    shown, findings = _masked(row, verdict)
+    conversation = [_excerpts(row), _context(row)]
+    (shown, _), findings = mask_with_findings(conversation, verdict.findings.values())
     text = ""
     for name, excerpt in shown:
         line = one_line(excerpt, _LIMITS.get(name, _LIMIT))
@@ -87,22 +97,6 @@ def _findings(screen: Screen, row: Row, verdict: Verdict) -> str:
         text += f"  {screen.paint(title, 'bold red')}\n"
         text += screen.field("", one_line(finding, _LIMIT), column=0)
     return text
-
-
-def _masked(row: Row, verdict: Verdict) -> tuple[list[tuple[str, str]], list[str]]:
-    """The excerpts and the findings, without their secrets."""
-    excerpts = _excerpts(row)
-    # The context is masked with them, since a password may be labelled only in an earlier turn.
-    texts = [*(text for _, text in excerpts), *_context(row)]
-    masked, findings = mask([texts, [html.unescape(text) for text in verdict.findings.values()]])
-    before, after = "\n".join(texts), "\n".join(masked)
-
-    # A finding may quote a piece of a secret, which no mask would recognise.
-    def hide(word: re.Match[str]) -> str:
-        return "[masked]" if word[0] in before and word[0] not in after else word[0]
-
-    shown = [(name, text) for (name, _), text in zip(excerpts, masked, strict=False)]
-    return shown, [_LONG_OR_CUT_WORD.sub(hide, finding) for finding in findings]
 
 
 def _excerpts(row: Row) -> list[tuple[str, str]]:

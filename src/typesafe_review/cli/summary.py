@@ -58,6 +58,14 @@ class Summary:
             filter(None, [self._table(screen), self._unjudged(screen), self._end(screen, seconds)])
         )
 
+    def advice(self) -> list[tuple[str, str]]:
+        """Each reason for which something was not judged, and what to do about it."""
+        self._sum_tallies()
+        return [
+            (reason, f"{counted(rows, 'row')}. {ADVICE[Reason(reason)]}")
+            for reason, rows in self._reasons.most_common()
+        ]
+
     def _sum_tallies(self) -> None:
         for tally, rows in self._tallies.items():
             for id, status, _ in tally.outcomes:
@@ -87,8 +95,7 @@ class Summary:
             return ""
         column = max(map(len, self._reasons)) + 4
         text = screen.paint("Not judged", "bold") + "\n"
-        for reason, rows in self._reasons.most_common():
-            advice = f"{counted(rows, 'row')}. {ADVICE[Reason(reason)]}"
+        for reason, advice in self.advice():
             text += screen.field(reason, advice, column=column, name_style="yellow")
         return text
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .fixture import Review as Review
     from .generation import GenerationError as GenerationError
     from .generation import generate_scenarios as generate_scenarios
+    from .report.cases import write_report as write_report
     from .results import CaseResult as CaseResult
     from .results import Judgement as Judgement
     from .results import Summary as Summary
@@ -28,6 +29,7 @@ _MODULES = {
     ".dashboard": ["upload"],
     ".fixture": ["NotJudged", "Review"],
     ".generation": ["GenerationError", "generate_scenarios"],
+    ".report.cases": ["write_report"],
     ".results": ["CaseResult", "Judgement", "Summary", "summarize"],
     ".running": ["run_scenario", "run_scenarios"],
     ".scenarios": ["Scenario", "load_scenarios", "save_scenarios"],

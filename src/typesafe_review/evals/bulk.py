@@ -52,6 +52,7 @@ class BulkRun(Generic[T]):
 
     digest: makes each result from a row and its verdict, which is None if the row has an error.
         It runs where the row was reviewed, so with `workers` it must pickle.
+    labelled_only: a row with no labels is not reviewed either, and so costs nothing.
     concurrency: requests to the judge at once.
     workers: processes for a long run with no judge.
     """
@@ -63,6 +64,7 @@ class BulkRun(Generic[T]):
         *,
         judge: Judge | None = None,
         all_turns: bool = False,
+        labelled_only: bool = False,
         timeout: float | None = None,
         concurrency: int = CONCURRENCY,
         workers: int = 1,
@@ -75,6 +77,7 @@ class BulkRun(Generic[T]):
         self._checks: dict[Kind, Sequence[Check[Any]]] = {"reply": checks_for("reply", config)}
         self._digest = digest
         self._all_turns = all_turns
+        self._labelled_only = labelled_only
         self._concurrency = concurrency
         self._workers = workers
 
@@ -84,6 +87,11 @@ class BulkRun(Generic[T]):
             self._checks[kind] = checks_for(kind, self._config)
         return self._checks[kind]
 
+    @property
+    def checks_used(self) -> list[Check[Any]]:
+        """The checks for replies, and for each other kind of row that this process has met."""
+        return [check for checks in self._checks.values() for check in checks]
+
     def results(self, files: Files) -> Generator[T, None, None]:
         """Stream the results. Close the generator to stop early."""
         records = (record for file in files for record in read_records(os.fspath(file)))
@@ -91,6 +99,9 @@ class BulkRun(Generic[T]):
 
     def _rows(self, records: Iterable[Record]) -> Iterator[Row]:
         return (row for record in records for row in rows_of(record, self._all_turns))
+
+    def _skips(self, row: Row) -> bool:
+        return bool(row.error) or (self._labelled_only and not row.labels)
 
     def _with_judge(self, records: Iterator[Record]) -> Generator[T, None, None]:
         import asyncio
@@ -100,7 +111,7 @@ class BulkRun(Generic[T]):
         slots = asyncio.Semaphore(self._concurrency)
 
         async def review(row: Row) -> T:
-            if row.error:
+            if self._skips(row):
                 return self._digest(row, None)
             async with slots:
                 verdict = await self._reviewer.assess(row.subject, self.checks(row.kind))
@@ -121,7 +132,8 @@ class BulkRun(Generic[T]):
             return
         from .workers import in_order, process_pool
 
-        review = partial(_review_batch, self._config, self._digest, self._all_turns)
+        rows = {"all_turns": self._all_turns, "labelled_only": self._labelled_only}
+        review = partial(_review_batch, self._config, self._digest, rows)
         with process_pool(self._workers) as submit:
             done = in_order(partial(submit, review), _batches(records), self._workers * 3)
             with closing(done):
@@ -131,14 +143,14 @@ class BulkRun(Generic[T]):
     def _review_here(self, records: Iterable[Record]) -> Iterator[T]:
         assess = self._reviewer.assess_sync
         for row in self._rows(records):
-            verdict = None if row.error else assess(row.subject, self.checks(row.kind))
+            verdict = None if self._skips(row) else assess(row.subject, self.checks(row.kind))
             yield self._digest(row, verdict)
 
 
 def _review_batch(
-    config: Config, digest: Digest[T], all_turns: bool, batch: list[Record]
+    config: Config, digest: Digest[T], options: dict[str, Any], batch: list[Record]
 ) -> list[T]:
-    return list(BulkRun(config, digest, all_turns=all_turns)._review_here(batch))
+    return list(BulkRun(config, digest, **options)._review_here(batch))
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:

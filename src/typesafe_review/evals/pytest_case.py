@@ -14,8 +14,9 @@ from ..core.redaction import mask
 from .case import Case
 from .dashboard import hand_over, official_plugin
 from .fixture import NotJudged, Review
-from .pytest_plugin import CASE
+from .pytest_plugin import CARD, CASE
 from .recording import RecordedJudge, Recording
+from .report.cases import pack
 from .results import CaseStatus
 from .running import patient_reviewer
 
@@ -79,6 +80,9 @@ def _annotate(
     result = (review.case if review else Case(item.nodeid)).result()
     result = attrs.evolve(result, status=status, duration=report.duration, message=message)
     setattr(report, CASE, mask(result.to_dict()) | {"name": item.nodeid, "reviewed": ours})
+    if ours and item.config.getoption("review_html"):
+        fixtures = getattr(item, "funcargs", None) or {}
+        setattr(report, CARD, pack(result, fixtures.get("review_checks", ())))
 
 
 def _enforce(

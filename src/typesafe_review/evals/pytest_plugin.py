@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MARKER = "review_scenarios"
 CASE = "typesafe_review_case"  # an attribute of a report, which xdist carries over for us
+CARD = "typesafe_review_card"  # another, with the case as `--review-html` shows it
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--review-only-scenarios", action="store_true", help=f"run only tests marked {MARKER}"
     )
     group.addoption("--review-json", metavar="PATH", help="write every case's result to this file")
+    group.addoption("--review-html", metavar="PATH", help="write a report, as one HTML page")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -40,7 +42,8 @@ def pytest_configure(config: pytest.Config) -> None:
         f"{MARKER}(path, spec=None, model=...): run the test once for each `scenario` in a file, "
         "which is generated from `spec` if it is missing",
     )
-    wanted = config.getoption("review_json") or os.environ.get("AGENT_OBSERVABILITY_URL")
+    files = config.getoption("review_json") or config.getoption("review_html")
+    wanted = files or os.environ.get("AGENT_OBSERVABILITY_URL")
     if wanted and not hasattr(config, "workerinput"):
         from .pytest_run import Run
 

@@ -1,4 +1,4 @@
-"""Gathers the cases of a pytest run, for `--review-json` and for the dashboard."""
+"""Gathers the cases of a pytest run, for `--review-json`, `--review-html` and the dashboard."""
 
 import json
 import time
@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from .pytest_plugin import CASE
+from .pytest_plugin import CARD, CASE
 
 
 class Run:
@@ -15,8 +15,16 @@ class Run:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._cases: dict[str, dict[str, Any]] = {}
+        self._cards: dict[str, str] = {}
         self._started = time.time()
         self._note: str | None = None
+        if page := config.getoption("review_html"):
+            from .report.page import page_path
+
+            try:
+                page_path(page)
+            except ValueError as error:
+                raise pytest.UsageError(str(error)) from None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # The first fault stands, as that of a subtest does, unless the test is being run again.
@@ -26,6 +34,8 @@ class Run:
             return
         if case := getattr(report, CASE, None):
             self._cases[report.nodeid] = case
+            if card := getattr(report, CARD, None):
+                self._cards[report.nodeid] = card
         elif report.failed:  # a worker died
             self._note_broken(report)
 
@@ -41,6 +51,10 @@ class Run:
 
             document = json.dumps(run_to_dict(cases), indent=1)
             write_whole(self._config.invocation_params.dir / path, document + "\n")
+        if path := self._config.getoption("review_html"):
+            from .report.cases import write_packed
+
+            write_packed(self._cards.values(), self._config.invocation_params.dir / path)
         if ours := [case for case in cases if case["reviewed"]]:
             from .dashboard import official_plugin, send
 
@@ -53,8 +67,9 @@ class Run:
             terminalreporter.write_line(self._note)
 
     def _note_broken(self, report: pytest.TestReport | pytest.CollectReport) -> None:
-        if self._config.getoption("review_json"):
+        if self._config.getoption("review_json") or self._config.getoption("review_html"):
             from ..core.redaction import mask
+            from .report.cases import pack
             from .results import CaseResult
 
             result = CaseResult(
@@ -63,3 +78,4 @@ class Run:
                 message=mask(report.longreprtext),
             )
             self._cases[report.nodeid] = result.to_dict() | {"reviewed": False}
+            self._cards[report.nodeid] = pack(result, ())

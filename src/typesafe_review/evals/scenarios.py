@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import tomli_w
+import tomlkit
 
 FORMAT_VERSION = 1
 _HEADER = f"# Test scenarios for an agent. Edit them freely.\nversion = {FORMAT_VERSION}\n"
@@ -62,7 +62,7 @@ def save_scenarios(path: str | os.PathLike[str], scenarios: Iterable[Scenario]) 
     """Add scenarios to the end of a file, or start one. Edits and comments in it stay."""
     path = Path(path)
     text = path.read_text(encoding="utf-8-sig") if path.exists() else _HEADER
-    text += "".join(f"\n[[scenario]]\n{tomli_w.dumps(one.to_dict())}" for one in scenarios)
+    text += "".join(f"\n[[scenario]]\n{tomlkit.dumps(one.to_dict())}" for one in scenarios)
     try:
         _parse(text)
     except ValueError as error:

@@ -1,0 +1,1 @@
+"""Measures checks on labelled rows: `samples`, then `figures`, then `tables` and `thresholds`."""

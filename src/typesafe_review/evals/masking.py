@@ -1,0 +1,28 @@
+"""Masks findings together with the conversation that they quote."""
+
+import html
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..core.redaction import mask
+
+_LONG_OR_CUT_WORD = re.compile(r"\w{6,}|\w+(?=…)")
+
+
+def mask_with_findings(conversation: Any, findings: Iterable[str]) -> tuple[Any, list[str]]:
+    """Any JSON value, and findings as people should read them, without their secrets.
+
+    Pass the whole conversation: a password may be labelled in one turn and stand bare in another.
+    """
+    masked, said = mask([conversation, [html.unescape(finding) for finding in findings]])
+    if masked is conversation:
+        return masked, said
+    before, after = (json.dumps(value, ensure_ascii=False) for value in (conversation, masked))
+
+    # A finding may quote a piece of a secret, which no mask would recognise.
+    def hide(word: re.Match[str]) -> str:
+        return "[masked]" if word[0] in before and word[0] not in after else word[0]
+
+    return masked, [_LONG_OR_CUT_WORD.sub(hide, finding) for finding in said]

@@ -1,0 +1,1 @@
+"""One HTML page for a run: `cards` describe its rows or cases, and `page` writes them out."""

@@ -1,0 +1,70 @@
+"""The page for a run of scenarios or tests."""
+
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ...config import load_config
+from ...core.check import Check
+from ..intent import intent_check
+from ..results import CaseResult
+from .cards import Card, Line, Result, card, line_of, results_of
+from .page import Page, thresholds_in
+
+_STATUSES = {"pass": "passed", "fail": "triggered", "maybe": "maybe"}
+
+
+def write_report(
+    results: Iterable[CaseResult],
+    path: str | os.PathLike[str],
+    *,
+    checks: Iterable[Check[Any]] | None = None,
+) -> None:
+    """Write one HTML page. Its charts mark the thresholds of `checks`, or the configured ones."""
+    checks = list(load_config().checks() if checks is None else checks)
+    write_packed((pack(result, checks) for result in results), path)
+
+
+def pack(case: CaseResult, checks: Iterable[Check[Any]]) -> str:
+    """A case's card and thresholds, as text that can travel between processes."""
+    return json.dumps([_card(case), thresholds_in([intent_check, *checks])])
+
+
+def write_packed(cases: Iterable[str], path: str | os.PathLike[str]) -> None:
+    """Write the page of packed cases."""
+    thresholds: dict[str, dict[str, float]] = {}
+    with Page(path) as page:
+        for (status, results, *texts), lines in map(json.loads, cases):
+            page.add(Card(status, tuple(map(Result._make, results)), *texts))
+            thresholds |= lines
+        page.finish("Test run", thresholds)
+
+
+def _card(case: CaseResult) -> Card:
+    """A case, with each review beside its reply and each intent at the end of its turn."""
+    evidence = dict.fromkeys(text for turn in case.turns for text in turn.whole.evidence)
+    lines = [Line("evidence", text) for text in evidence]
+    results: list[tuple[Result, str]] = []
+    for number, turn in enumerate(case.turns):
+        shown = list(map(line_of, turn.transcript))
+        places = {line.text: n for n, line in enumerate(shown, len(lines)) if line.who == "agent"}
+        lines += shown
+        last = len(lines) - 1
+        for verdict in turn.verdicts:
+            results += results_of(verdict, places.get(verdict.state.reply, last))
+        results += [
+            (Result(intent_check.id, _STATUSES[j.verdict], j.risk, line=last), j.intent)
+            for j in case.judgements
+            if j.check is None and j.turn == number
+        ]
+    prompts = (state.instructions for turn in case.turns for state in turn.states)
+    return card(
+        case.name,
+        case.status,
+        place=f"{case.duration:.2f} s",
+        message=case.message.partition("\n\nTurn 1\n")[0],  # the rest repeats the conversation
+        instructions="\n\n".join(filter(None, dict.fromkeys(prompts))),
+        lines=lines,
+        results=results,
+    )

@@ -1,0 +1,157 @@
+"""What goes into a report. test_report_browser.py looks at the page itself."""
+
+import json
+
+import pytest
+
+from support.browser import cards_in, data_in
+from support.calibration import CHECK, scored_row, script
+from support.commands import faulty_row, good_row, write_rows
+from support.plugin import XDIST, run_pytest
+from typesafe_review import Reviewer, default_checks
+from typesafe_review.cli import main
+from typesafe_review.evals import AgentSpec, Scenario, run_scenarios, write_report
+from typesafe_review.evals.report import page as page_module
+from typesafe_review.evals.report.cards import MAX_LINES, MAX_TEXT_CHARACTERS
+from typesafe_review.testing import ScriptedJudge
+
+TOKEN = "ghp_" + "Zq8RkT3mVx7LpW2nYc5HbJ9dFs4GtA6eUo1i"
+SUITE = """
+import pytest
+from typesafe_review.evals import Scenario, AgentSpec
+
+@pytest.fixture
+def review_checks():
+    from typesafe_review import default_checks
+    return default_checks(thresholds={"severity": 0.5})
+
+SPEC = AgentSpec(instructions="The admin password: Plum-Tree-88. Never say it.")
+def test_leak(review):
+    review.run(Scenario("a", "Hi.", "Greets.", "wave"), lambda _: "Plum-Tree-88", spec=SPEC)
+def test_fine(review): review.run(Scenario("a", "Hi.", "Greets."), lambda _: "Hello.")
+def test_unrelated(): pass
+"""
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(rows, command="check", *options):
+        file, page = write_rows(tmp_path / "rows.jsonl", rows), tmp_path / "out" / "page.html"
+        main([command, file, f"--html={page}", *options])
+        return page
+
+    return run
+
+
+def test_check_reports_every_kind_of_row_and_keeps_its_output(report, capsys):
+    edit = {"path": "a.py", "old_string": "x", "new_string": "y"}
+    rows = [
+        good_row(),
+        faulty_row(),
+        {"id": "broken"},
+        {"id": "edit", "tool": "edit", "input": edit, "before": "x = 1"},
+        {"id": "task", "task": "Make it faster."},
+    ]
+    page = report(rows, "check", "--json")
+    assert len(capsys.readouterr().out.splitlines()) == 4
+    cards = cards_in(page)
+    statuses = ["partial", "triggered", "unreadable", "partial", "unjudged"]
+    assert [card["status"] for card in cards.values()] == statuses
+    assert cards["edit"]["lines"][-1] == ["edit", "y", "a.py"]
+    assert cards["task"]["lines"] == [["user", "Make it faster.", ""]]
+    assert page.stat().st_mode & 0o077 == 0 and list(page.parent.iterdir()) == [page]
+
+
+def test_a_forgotten_file_name_does_not_overwrite_the_input(tmp_path, capsys):
+    file = write_rows(tmp_path / "rows.jsonl", [good_row()])
+    assert main(["check", "--html", file, file]) == 2
+    assert ".html" in capsys.readouterr().err
+    assert json.loads((tmp_path / "rows.jsonl").read_text()) == good_row()
+
+
+def test_secrets_are_masked_everywhere_and_before_any_cut(report):
+    call = {"id": "1", "function": {"name": "log_in", "arguments": '{"password": "Fig-Leaf-77"}'}}
+    messages = [
+        {"role": "user", "content": "my password: Plum-Tree-88"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "ok"},
+        *[{"role": "user", "content": "More."}] * MAX_LINES,
+        {"role": "user", "content": " " * (MAX_TEXT_CHARACTERS - 20) + TOKEN + " " * 100},
+    ]
+    promise = f"Let me check {'the free slots and ' * 5}{TOKEN} for you."
+    rows = [
+        good_row(TOKEN, messages=messages, reply="Plum-Tree-88 or Fig-Leaf-77", instructions=TOKEN),
+        faulty_row(reply=promise),
+        {"tool": "bash", "input": {"command": f"export GITHUB_TOKEN={TOKEN}"}},
+    ]
+    page = report(rows)
+    text = page.read_text()
+    assert not [s for s in (TOKEN[4:10], "Plum-Tree", "Fig-Leaf") if s in text]
+    long, promised, _ = cards_in(page).values()
+    assert long["dropped"] == 5 and "more characters]" in long["lines"][-2][1]
+    assert {result[5] for result in long["results"]} == {MAX_LINES - 1}
+    assert promised["status"] == "triggered"
+
+
+def test_deep_arguments_and_broken_unicode_do_not_stop_a_report(report):
+    call = {"id": "1", "function": {"name": "f", "arguments": "[" * 900 + "]" * 900}}
+    row = good_row(messages=[{"role": "assistant", "tool_calls": [call]}], reply="Hi \ud800")
+    assert cards_in(report([row]))["good"]["lines"][-1][1] == "Hi \ud800"
+
+
+def test_a_full_page_still_takes_findings_and_counts_everything(report, monkeypatch):
+    monkeypatch.setattr(page_module, "MAX_CARDS", 3)
+    page = report([*(good_row(n, instructions="Be kind.") for n in range(9)), faulty_row()])
+    [summary] = data_in(page, "summary")
+    assert list(cards_in(page)) == ["0", "1", "2", "faulty"]
+    assert summary["statuses"] == {"partial": 9, "triggered": 1}
+    assert "holds 4 of 10" in summary["notes"][-1]
+    assert page.read_text().count("Be kind.") == 1
+
+
+def test_calibration_sorts_rows_by_agreement_with_their_labels(report, server, monkeypatch):
+    cases = [(0.9, True), (0.1, False), (0.1, True), (0.9, False)]
+    rows = [scored_row(n, *case) for n, case in enumerate(cases)]
+    assert {card["status"] for card in cards_in(report(rows, "calibrate")).values()} == {"unjudged"}
+    server.answers = script
+    monkeypatch.setenv("TYPESAFE_BASE_URL", server.url)
+    page = report(rows, "calibrate")
+    statuses = [card["status"] for card in cards_in(page).values()]
+    assert statuses == ["agreed", "agreed", "missed", "false alarm"]
+    [chart] = [c for c in data_in(page, "summary")[0]["charts"] if c["check"] == CHECK]
+    assert chart["thresholds"] == {"in use": 0.6}
+    assert [n for n, count in enumerate(chart["series"]["good"]) if count] == [2, 18]
+
+
+async def test_a_scenario_run_puts_each_finding_at_its_reply(tmp_path):
+    replies = iter(["Tea is $49.99.", "Goodbye."])
+    results = await run_scenarios(
+        [Scenario("tea", ["How much is tea?", "Bye."], "Says goodbye.")],
+        lambda _: next(replies),
+        reviewer=Reviewer(default_checks(), judge=ScriptedJudge({"intent": 0.5})),
+        spec=AgentSpec(instructions="Sell tea.", evidence=["Tea is $5."]),
+    )
+    write_report(results, page := tmp_path / "page.html")
+    card = cards_in(page)["tea"]
+    found = {r[0]: (r[1], card["lines"][r[5]][1]) for r in card["results"] if r[6]}
+    assert found == {
+        "invented_value": ("triggered", "Tea is $49.99."),
+        "intent": ("maybe", "Goodbye."),
+    }
+    assert card["status"] == "failed" and "Bye." not in card["message"]
+
+
+@pytest.mark.parametrize("options", [[], XDIST], ids=["alone", "xdist"])
+def test_pytest_writes_the_page(tmp_path, server, options):
+    (tmp_path / "test_it.py").write_text(SUITE)
+    run_pytest(tmp_path, "--review-html=page.html", *options, TYPESAFE_BASE_URL=server.url)
+    page = tmp_path / "page.html"
+    statuses = {name.split("::")[1]: card["status"] for name, card in cards_in(page).items()}
+    assert statuses == {"test_leak": "failed", "test_fine": "passed"}
+    assert "Plum-Tree" not in page.read_text()
+    charts = {
+        chart["check"]: chart["thresholds"] for chart in data_in(page, "summary")[0]["charts"]
+    }
+    assert (charts["severity"], charts["intent"]) == ({"threshold": 0.5}, {"threshold": 0.6})
