@@ -24,13 +24,15 @@ class ScriptedModel(BaseChatModel):
 
     A reply is a text, an `AIMessage` or an exception to raise. `replies` can also be a function of
     the prompt. `prompts` keeps the messages of each call, and `written` each streamed word.
-    `before_word` is called with each word, in a thread under async, and may block.
+    `before_word` is called with each word, in a thread under async, and may block. The first
+    word takes `first_delay` seconds, and each later one `delay`.
     """
 
     replies: Any
     before_word: Any = None
     prompts: list = Field(default_factory=list)
     written: list = Field(default_factory=list)
+    first_delay: float = 0.0
     delay: float = 0.0
 
     @property
@@ -50,23 +52,33 @@ class ScriptedModel(BaseChatModel):
             raise reply
         return AIMessage(reply) if isinstance(reply, str) else reply.model_copy(deep=True)
 
+    def _whole(self, messages):
+        message = self._next(messages)
+        seconds = self.first_delay + self.delay * len(_words(message.text)[1:])
+        return ChatResult(generations=[ChatGeneration(message=message)]), seconds
+
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        return ChatResult(generations=[ChatGeneration(message=self._next(messages))])
+        result, seconds = self._whole(messages)
+        if seconds:
+            time.sleep(seconds)
+        return result
 
     async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
-        return self._generate(messages)
+        result, seconds = self._whole(messages)
+        await asyncio.sleep(seconds)
+        return result
 
     def _stream(self, messages, stop=None, run_manager=None, **kwargs):
-        for chunk in _chunks(self._next(messages)):
-            time.sleep(self.delay)
+        for index, chunk in enumerate(_chunks(self._next(messages))):
+            time.sleep(self.delay if index else self.first_delay)
             if self.before_word:
                 self.before_word(chunk.text)
             self.written.append(chunk.text)
             yield ChatGenerationChunk(message=chunk)
 
     async def _astream(self, messages, stop=None, run_manager=None, **kwargs):
-        for chunk in _chunks(self._next(messages)):
-            await asyncio.sleep(self.delay)
+        for index, chunk in enumerate(_chunks(self._next(messages))):
+            await asyncio.sleep(self.delay if index else self.first_delay)
             if self.before_word:
                 await asyncio.to_thread(self.before_word, chunk.text)
             self.written.append(chunk.text)

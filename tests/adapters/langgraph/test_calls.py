@@ -152,8 +152,8 @@ def test_a_tools_own_interrupt_passes_and_a_stale_pass_clears_no_other_call(run,
         on_tool=on_tool,
     )
     assert run.invoke(pool.agent)["__interrupt__"][0].value == "Sure?"
-    run.invoke(pool.agent, APPROVE)
-    assert pool.booked == []
+    state = run.invoke(pool.agent, APPROVE)
+    assert (pool.booked, state["messages"][2].status) == ([], "error")
 
 
 def test_a_tool_that_returns_a_command_keeps_its_verdict(run):

@@ -17,6 +17,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
 
 from support.graphs import (
     ASK,
@@ -181,6 +182,7 @@ def test_the_chunks_add_up_to_the_message_and_its_calls(build, run, partial):
     assert stored.tool_calls[0]["args"] == {"pool": "main"}
 
 
+@pytest.mark.filterwarnings("ignore:.*v3.*is deprecated")
 def test_the_event_stream_gets_the_accepted_message_once(build):
     graph = build(ScriptedModel(replies=[BAD, GOOD]), zebra_reviewer(partial=True))
     with graph.stream_events(ASK, version="v3") as stream:
@@ -323,6 +325,19 @@ def test_when_our_translation_fails_the_run_completes_unjudged(build, run, caplo
     assert (texts, statuses(state)) == ([BAD], ["unjudged"])
     assert "KeyError" in caplog.text
     assert "secret" not in caplog.text
+
+
+@both_ways
+@pytest.mark.parametrize("gated", [False, True])
+def test_an_interrupt_while_evidence_is_gathered_is_not_swallowed(build, run, gated):
+    graph = build(
+        ScriptedModel(replies=[GOOD]),
+        zebra_reviewer(gated=gated),
+        evidence=lambda state: interrupt("Which leaflet?"),
+        checkpointer=InMemorySaver(),
+    )
+    assert run.invoke(graph)["__interrupt__"][0].value == "Which leaflet?"
+    assert statuses(run.invoke(graph, Command(resume="The blue one."))) == ["clean"]
 
 
 @both_ways

@@ -8,6 +8,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.types import interrupt
 
 from support.graphs import (
     ASK,
@@ -73,8 +74,8 @@ def test_the_model_is_sent_back_with_a_correction_that_is_never_streamed(run):
 def test_the_loop_ends_and_the_last_correction_waits_for_the_next_turn(redrafts):
     model = ScriptedModel(replies=[BAD])
     graph = looping(model, redrafts=redrafts)
-    watch_calls = [len(graph.invoke(ASK, {"thread_id": "1"})["verdicts"]) for _ in range(2)]
-    assert watch_calls == [redrafts + 1, 2 * (redrafts + 1)]
+    counts = [len(graph.invoke(ASK, {"thread_id": "1"})["verdicts"]) for _ in range(2)]
+    assert counts == [redrafts + 1, 2 * (redrafts + 1)]
     assert [len(notes(prompt)) for prompt in model.prompts] == [0] + [1] * (2 * redrafts + 1)
 
 
@@ -177,6 +178,11 @@ def test_a_state_without_the_mixin_is_named_and_does_not_loop(caplog):
     graph = looping(ScriptedModel(replies=[BAD]), schema=MessagesState)
     assert len(graph.invoke(ASK, {"thread_id": "1", "recursion_limit": 9})["messages"]) == 2
     assert "lacks ReviewState" in caplog.text
+
+
+def test_an_interrupt_is_not_swallowed():
+    graph = looping(ScriptedModel(replies=[GOOD]), evidence=lambda state: interrupt("Which?"))
+    assert graph.invoke(ASK, {"thread_id": "1"})["__interrupt__"][0].value == "Which?"
 
 
 def test_a_gated_check_gets_a_warning(caplog):

@@ -11,6 +11,7 @@ from uuid import uuid4
 import attrs
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.errors import GraphBubbleUp
 from langgraph.func import task
 from langgraph.types import Command, interrupt
 
@@ -84,6 +85,7 @@ class CallReview:
         self._asks = asks
         self._records: list[Record] = []
         self._cleared: str | None = None  # the digest of the call that may run
+        self._fresh: set[str] = set()  # the verdicts that did not come from a checkpoint
 
     def run_sync(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         """The result of the call, or the refusal."""
@@ -132,6 +134,8 @@ class CallReview:
     def _subject(self, request: ToolCallRequest) -> Any:
         try:
             return self._tools.subject(request)
+        except GraphBubbleUp:
+            raise
         except Exception as error:
             logger.warning("A tool call could not be read (%s).", type(error).__name__)
             return None  # the reviewer calls what is not a state unreadable
@@ -141,6 +145,7 @@ class CallReview:
         call = request.tool_call
         labelled = attrs.evolve(verdict, agent=self._agent, rejected=verdict.needs_correction)
         record = record_of(self._tools.reviewer.report(labelled), tool_call_id=call["id"])
+        self._fresh.add(record["id"])
         result = {"version": FORMAT_VERSION, "verdict": record, "digest": _digest(call)}
         if verdict.needs_correction:
             findings = self._tools.findings(verdict)
@@ -170,6 +175,8 @@ class CallReview:
                 "verdict": result["verdict"],
             }
         )
+        if record["id"] in self._fresh:  # nobody has seen this question: it answers another one
+            return _refusal(call, _REFUSED, result["findings"])
         if not (answer is True or read(answer, "type") == "approve"):
             return _refusal(call, _DECLINED, result["findings"], read(answer, "message"))
         if result["name"] != call["name"]:

@@ -9,6 +9,7 @@ import attrs
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ensure_config
+from langgraph.errors import GraphBubbleUp
 
 from ...core.gate import Policy
 from ...core.state import State
@@ -89,6 +90,8 @@ class _Visit:
         self.replies: dict[str | None, Any] = {}
         try:
             self._read()
+        except GraphBubbleUp:
+            raise
         except Exception as error:
             logger.warning("The conversation could not be read (%s).", type(error).__name__)
         self.replies = self.replies or {None: None}  # what is not a state is unjudged

@@ -9,6 +9,7 @@ from uuid import uuid4
 import attrs
 from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.errors import GraphBubbleUp
 
 from ...core.gate import Policy, Redraft, Rejected, Release, ReplyRejected, Step
 from ...core.state import State
@@ -47,7 +48,7 @@ class Reply:
         self._client = Client()
         # With nobody to stream to, one review of the whole draft is quicker and cheaper.
         whole = structured or not (plain and self._client.is_listening)
-        self._turn = Turn(reviewer, lambda: context(reply=self._written()), policy, whole=whole)
+        self._turn = Turn(reviewer, partial(self._before, context), policy, whole=whole)
         self._gate = self._turn.gate
         self._is_gated = self._gate.holds
         self._is_live = self._is_gated and self._gate.by_sentence
@@ -55,6 +56,7 @@ class Reply:
         self._said = ""  # what the user had before the current draft
         self._id: str | None = None
         self._verdicts: list[Verdict] = []
+        self._interrupt: GraphBubbleUp | None = None
 
     async def run(
         self, call: Callable[[list[Any]], Awaitable[ModelResponse[Any]]]
@@ -101,10 +103,19 @@ class Reply:
             added += [HumanMessage(redraft.note)]
         return added
 
+    def _before(self, context: Callable[..., State]) -> State:
+        try:
+            return context(reply=self._written())
+        except GraphBubbleUp as interrupt:  # the turn would take it for a fault, and go on
+            self._interrupt = interrupt
+            raise
+
     def _written(self) -> list[Any]:
         return [self._draft.message, *self._draft.chunks]
 
     def _carry_out(self, step: Step) -> None:
+        if self._interrupt:
+            raise self._interrupt
         if isinstance(step, Rejected):
             self._report(step.verdict)
         elif isinstance(step, Release):
@@ -138,6 +149,8 @@ class Reply:
         return ModelResponse(result, response.structured_response)
 
     def _conclude(self, verdict: Verdict) -> Record:
+        if self._interrupt:
+            raise self._interrupt
         if not self._gate.fell_back:
             self._report(verdict)
         labelled = [attrs.evolve(verdict, message_id=self._id) for verdict in self._verdicts]

@@ -89,7 +89,9 @@ class Client:
         ]
         kept = ("id", "name", "additional_kwargs", "response_metadata", "usage_metadata")
         fields = {name: getattr(message, name) for name in kept}
-        self._push(AIMessageChunk(content, tool_call_chunks=calls, chunk_position="last", **fields))
+        self._push(
+            AIMessageChunk(content=content, tool_call_chunks=calls, chunk_position="last", **fields)
+        )
 
     def show(self, refusal: ToolMessage) -> None:
         """Send a refusal as content blocks, since LiveKit speaks any content that is a string."""
