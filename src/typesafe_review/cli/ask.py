@@ -3,11 +3,13 @@
 import argparse
 import json
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from ..config import load_config
+from ..core.answers import Answers
 from ..core.questions import Choice, Noul, Question, Score, question_from_dict
 from ..evals.bulk import TIMEOUT_SECONDS
 from ..evals.records import STDIN, parse_record, read_records
@@ -38,7 +40,15 @@ def _ask(arguments: argparse.Namespace) -> int:
     timeout = arguments.timeout or TIMEOUT_SECONDS
     reviewer = config.reviewer(checks=(), judge=config.judge(model), timeout=timeout)
     answers = reviewer.ask_sync(state, questions)
-    output = {
+    print(json.dumps(answers_json(answers, questions), indent=2))
+    for reason in sorted(set(answers.unjudged.values())):
+        print(f"{reason}: {ADVICE[reason]}", file=sys.stderr)
+    return JUDGE_FAILED if answers.unjudged else 0
+
+
+def answers_json(answers: Answers, questions: Mapping[str, Question]) -> dict[str, Any]:
+    """The valid answers, why the others are missing, and what they cost."""
+    return {
         "version": _FORMAT_VERSION,
         "model": answers.judge,
         "answers": {
@@ -49,10 +59,6 @@ def _ask(arguments: argparse.Namespace) -> int:
         "usage": attrs.asdict(answers.usage),
         "request_id": answers.request_id,
     }
-    print(json.dumps(output, indent=2))
-    for reason in sorted(set(answers.unjudged.values())):
-        print(f"{reason}: {ADVICE[reason]}", file=sys.stderr)
-    return JUDGE_FAILED if answers.unjudged else 0
 
 
 def _request(arguments: argparse.Namespace) -> tuple[Any, dict[str, Question], str | None]:

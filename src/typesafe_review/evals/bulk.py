@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..config import Config
-from ..core.check import Check, CodeCheck
-from ..core.reasons import Reason, Unjudged
+from ..core.check import Check
 from ..core.verdict import Verdict
 from ..judges.base import Judge
 from .records import Record, read_records
@@ -35,11 +34,9 @@ def checks_for(kind: Kind, config: Config) -> Sequence[Check[Any]]:
         from ..coding.checks import critic_checks, hazard_checks
 
         return (*hazard_checks(), *critic_checks())
-    return (CodeCheck("ambiguous", _not_asked),)
+    from ..coding.adversary.ambiguity import AMBIGUOUS
 
-
-def _not_asked(task: object) -> None:
-    raise Unjudged(Reason.NOT_ASKED)
+    return (AMBIGUOUS,)
 
 
 def pair(row: Row, verdict: Verdict | None) -> tuple[Row, Verdict | None]:

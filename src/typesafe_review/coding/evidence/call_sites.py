@@ -1,0 +1,151 @@
+"""The missed call site probe: a name that a change removed, and that is still in use."""
+
+import os
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .changes import Versions, is_generated, read_text
+from .git import Git, Incomplete
+from .languages import language_of, patterns_for
+from .references import Removed, stale_mentions
+from .source import Declaration, Source
+
+MAX_NAMES = 5
+MAX_HITS = 10
+_MAX_SEARCHED = 40
+_MAX_FILES_FOR_A_NAME = 200
+_KEYWORDS = frozenset(
+    "for while switch catch return else case default new self this super main init constructor "
+    "function async await static class type import export from None null true false".split()
+)
+
+
+class Hit(NamedTuple):
+    """A line that still uses a removed name."""
+
+    path: str
+    line: int
+    text: str
+
+
+class Probe(NamedTuple):
+    """The hits by name. Unless `is_complete`, there may be more."""
+
+    missed: dict[str, list[Hit]]
+    is_complete: bool = True
+
+
+def probe(git: Git, versions: Sequence[Versions]) -> Probe:
+    """Look for uses of whatever these files no longer declare. Raises `Incomplete`."""
+    pairs = [(Source(v.path, v.before), Source(v.path, v.after)) for v in versions]
+    gone = sorted(_removed(git, pairs), key=lambda r: (bool(r.owner), r.name.startswith("test")))
+    searched, is_complete = gone[:_MAX_SEARCHED], len(gone) <= _MAX_SEARCHED
+    sources: dict[str, Source | None] = {after.path: after for _, after in pairs}
+    files = _files_by_name(git, searched)
+    missed: dict[str, list[Hit]] = {}
+    for removed in sorted(searched, key=lambda r: len(files[r.name])):
+        if len(missed) == MAX_NAMES:
+            break
+        if time.monotonic() > git.deadline:
+            return Probe(missed, False)
+        language = language_of(removed.homes[0])
+        paths = [path for path in files[removed.name] if language_of(path) == language]
+        for path in paths[:_MAX_FILES_FOR_A_NAME]:
+            if path not in sources:
+                text = read_text(git.root, path)
+                sources[path] = None if text is None else Source(path, text)
+        read = [source for path in paths[:_MAX_FILES_FOR_A_NAME] if (source := sources[path])]
+        saw_all = len(read) == len(paths)
+        is_complete &= saw_all
+        if hits := _hits(stale_mentions(removed, read, saw_all=saw_all)):
+            missed.setdefault(removed.name, hits)
+    return Probe(missed, is_complete)
+
+
+def _hits(places: Iterator[tuple[Source, int]]) -> list[Hit]:
+    hits: set[Hit] = set()
+    for source, start in places:
+        hits.add(Hit(source.path, *source.line_at(start)))
+        if len(hits) == MAX_HITS:
+            break
+    return sorted(hits)
+
+
+def _removed(git: Git, pairs: list[tuple[Source, Source]]) -> Iterator[Removed]:
+    for before, after in pairs:
+        if time.monotonic() > git.deadline:
+            raise Incomplete
+        for declared in before.declarations:
+            name = declared.name
+            if declared in after.declarations or not _is_telling(name):
+                continue
+            if declared.owner:
+                if member := _removed_member(declared, before, after, pairs):
+                    yield member
+            elif not _offers(after, name):
+                others = [
+                    new.path
+                    for old, new in pairs
+                    if name in old.text and _offers(old, name) and not _offers(new, name)
+                ]
+                homes = tuple(dict.fromkeys([before.path, *others]))
+                yield Removed(name, homes, _receivers(name, pairs))
+
+
+def _is_telling(name: str) -> bool:
+    return len(name) >= 3 and name not in _KEYWORDS and not re.fullmatch(r"__\w+__", name)
+
+
+def _offers(source: Source, name: str) -> bool:
+    """Whether the name is there at the top of a file. A module's `__getattr__` can give any."""
+    declared = source.declarations
+    if Declaration("__getattr__") in declared and re.search(
+        f"['\"]{re.escape(name)}['\"]", source.text
+    ):
+        return True
+    return Declaration(name) in declared or any(item.alias == name for item in source.imports)
+
+
+def _removed_member(
+    declared: Declaration, before: Source, after: Source, pairs: list[tuple[Source, Source]]
+) -> Removed | None:
+    name, owner = declared
+    header = after.declarations.get(Declaration(owner))
+    if header is None and not any(other.owner == owner for other in after.declarations):
+        return None  # the class went too, and its own name is followed
+    if Declaration("__getattr__", owner) in after.declarations:
+        return None
+    receivers = _receivers(name, pairs)
+    bases = (header or "").partition(owner)[2]
+    has_base = re.search(r"\bextends\b|^ *[(:<] *(?!object\b)\w", bases) is not None
+    is_replaced = any(d.owner == owner and d not in before.declarations for d in after.declarations)
+    is_own = name.startswith("_") or is_replaced or bool(receivers - {"self", "this"})
+    inherits = has_base and ("super" in receivers or not is_own)
+    return Removed(name, (before.path,), receivers, owner, has_base, inherits)
+
+
+def _receivers(name: str, pairs: list[tuple[Source, Source]]) -> frozenset[str]:
+    uses: Counter[str] = Counter()
+    for old, new in pairs:
+        if name in old.text:
+            uses.update(m.receiver for m in old.mentions(name) if m.receiver)
+            uses.subtract(m.receiver for m in new.mentions(name) if m.receiver)
+    return frozenset(+uses)
+
+
+def _files_by_name(git: Git, gone: Sequence[Removed]) -> dict[str, dict[str, None]]:
+    files: dict[str, dict[str, None]] = defaultdict(dict)
+    if not gone:
+        return files
+    names = [word for name in {removed.name for removed in gone} for word in ("-e", name)]
+    languages = {language_of(removed.homes[0]) or "" for removed in gone}
+    patterns = [pattern for language in languages for pattern in patterns_for(language)]
+    options = ("-z", "-o", "-w", "-F", "-I", "--untracked", "--no-textconv")
+    output = git.run("grep", *options, *names, "--", *patterns, statuses=(0, 1))
+    for path, name in re.findall(r"([^\0]*)\0([^\n]*)\n", os.fsdecode(output)):
+        if not is_generated(path):
+            files[name][path] = None
+    return files

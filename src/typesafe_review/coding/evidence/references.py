@@ -1,0 +1,233 @@
+"""Which mentions of a removed name still mean the thing that was removed.
+
+There are no types to go by, so a mention that could mean something else is let go.
+"""
+
+import builtins
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .source import Declaration, Import, Mention, Source
+
+_WITH_IMPORTS = ("python", "script")
+_SELF = ("self", "this", "cls", "$this")
+_GLOBALS = {
+    "python": frozenset(dir(builtins)),
+    "script": frozenset(
+        "fetch Request Response Headers URL URLSearchParams crypto Buffer process console Event "
+        "Error File Blob FormData WebSocket Record Map Set Promise Node Element Text Body Cache "
+        "window document global require module exports atob btoa describe test expect".split()
+    ),
+}
+# Members of the standard types, which any object may have.
+_COMMON_MEMBERS = frozenset(
+    [name for kind in (str, dict, list, set) for name in dir(kind)]
+    + "close open read write flush send name path value data text json type size length push map "
+    "filter forEach has delete set then catch slice includes toString toJSON valueOf equals "
+    "hashCode len iter next clone new run start stop String Error Close constructor".split()
+)
+_DEFINES = re.compile(
+    r"\b(?:def|class|function\*?|func|fn|fun|type|const|let|var|val|as|for|lambda|interface|enum"
+    r"|struct|trait|mut|define) +$"
+)
+_ASSIGNS = re.compile(r" *(?::?=(?![=~])|\??:(?!:))")
+_SIGNATURE = re.compile(
+    r"\b(?:def|function|lambda|for|func|fn|fun|catch)\b|^\s*(?:const|let) [\[{]"
+)
+
+
+class Removed(NamedTuple):
+    """A declaration that is gone.
+
+    homes: the files that declared it or passed it on, and no longer do.
+    owner: its class, if it was a member. `inherits`: a base class seems to supply the name.
+    receivers: the words before its dot in the uses that the change took away.
+    """
+
+    name: str
+    homes: tuple[str, ...]
+    receivers: frozenset[str]
+    owner: str = ""
+    has_base: bool = False
+    inherits: bool = False
+
+
+def stale_mentions(
+    removed: Removed, sources: Sequence[Source], *, saw_all: bool
+) -> Iterator[tuple[Source, int]]:
+    """The places that still need the name. `saw_all`: no other file mentions it."""
+    mentions = {source: source.mentions(removed.name) for source in sources}
+    has_namesake = not saw_all or any(
+        _has_namesake(removed, source, found) for source, found in mentions.items() if found
+    )
+    find = _member_uses if removed.owner else _top_level_uses
+    for source, found in mentions.items():
+        if found:
+            yield from ((source, start) for start in find(removed, source, found, has_namesake))
+
+
+def _has_namesake(removed: Removed, source: Source, mentions: list[Mention]) -> bool:
+    if removed.owner and any(map(_defines_member, mentions)):
+        return True
+    return any(
+        declared.name == removed.name and bool(declared.owner) == bool(removed.owner)
+        for declared in source.declarations
+    )
+
+
+def _defines_member(mention: Mention) -> bool:
+    if mention.receiver is not None:
+        return bool(re.match(r" *(?::[^=]+)?=(?!=)", mention.after))
+    starts_line = mention.before.strip() in ("", "async")
+    is_entry = starts_line and re.match(r"\??:|\(.*\{ *$| +[\w*\[]", mention.after)
+    return bool(is_entry or _DEFINES.search(mention.before))
+
+
+def _member_uses(
+    removed: Removed, source: Source, mentions: list[Mention], has_namesake: bool
+) -> Iterator[int]:
+    name, owner, is_home = removed.name, removed.owner, source.path in removed.homes
+    if removed.inherits or Declaration(name, owner) in source.declarations:
+        return
+    is_own_here = is_home and not _has_namesake(removed, source, mentions)
+    is_common = name in _COMMON_MEMBERS
+    is_telling = re.search(r"[a-z][A-Z]|_", name) or is_home or owner in source.code
+    modules = {item.alias for item in source.imports if item.name == "*"}
+    for mention in mentions:
+        receiver = mention.receiver
+        if receiver is None:  # the other languages need no `this`
+            is_call = source.language not in _WITH_IMPORTS and mention.after.startswith("(")
+            is_stale = is_call and is_own_here
+        elif receiver in modules or _defines_member(mention):
+            is_stale = False
+        elif receiver in _SELF and is_home:
+            is_stale = is_own_here
+        elif receiver.replace("_", "").lower() == owner.lower():
+            is_stale = not (has_namesake and removed.has_base)
+        else:
+            is_likely = receiver in removed.receivers or bool(is_telling and not is_common)
+            is_stale = is_likely and not has_namesake
+        if is_stale:
+            yield mention.start
+
+
+def _top_level_uses(
+    removed: Removed, source: Source, mentions: list[Mention], has_namesake: bool
+) -> Iterator[int]:
+    name, is_home = removed.name, source.path in removed.homes
+
+    def leads_home(module: str) -> bool:
+        return any(_leads_to(source, module, home, not has_namesake) for home in removed.homes)
+
+    imported = [item for item in source.imports if name in (item.name, item.alias)]
+    broken = [item for item in imported if item.name == name and leads_home(item.module)]
+    yield from (item.start for item in broken)
+    if imported:
+        sees_it = any(item.alias == name for item in broken)
+    elif source.language in _WITH_IMPORTS:
+        stars = (item.module for item in source.imports if item.alias == "*")
+        sees_it = is_home or (not has_namesake and all(map(leads_home, stars)))
+    else:
+        folders = {posixpath.dirname(home) for home in removed.homes}
+        is_near = source.language != "go" or posixpath.dirname(source.path) in folders
+        sees_it = is_near and not has_namesake and not _names_another(removed, mentions)
+    is_known = name in _GLOBALS.get(source.language, ()) and not broken
+    bindings = [mention for mention in mentions if _binds(mention, source)]
+    shadowed = {source.block_at(mention.start) for mention in bindings}
+    is_global = any(
+        re.match(r"(?:for|with) |[\w, ]*$", m.before) for m in bindings if m.before[:1] != " "
+    )
+    sees_it = sees_it and not (is_known or is_global or Declaration(name) in source.declarations)
+    for mention in mentions:
+        if mention.receiver is None:
+            is_free = source.block_at(mention.start) not in shadowed
+            is_stale = sees_it and is_free and not _is_label(mention, source)
+        elif source.language in _WITH_IMPORTS:
+            named = [item for item in source.imports if item.alias == mention.receiver]
+            is_stale = any(leads_home(_module_of(item, source)) for item in named)
+            if not (named or has_namesake):  # such as a registry of plugins
+                is_stale = mention.receiver in removed.receivers and name not in _COMMON_MEMBERS
+        else:
+            is_stale = not has_namesake and _is_home_word(removed, mention.receiver)
+        if is_stale:
+            yield mention.start
+
+
+def _names_another(removed: Removed, mentions: list[Mention]) -> bool:
+    """Whether a line such as Java's `import` or Rust's `use` brings the name from elsewhere."""
+    return any(
+        (path := re.match(r"\s*(?:pub )?(?:import|use|using) (.*)", mention.before))
+        and not any(_is_home_word(removed, word) for word in re.findall(r"\w+", path[1]))
+        for mention in mentions
+    )
+
+
+def _is_home_word(removed: Removed, word: str) -> bool:
+    near = (re.split(r"[/.]", home)[-3:-1] for home in removed.homes)
+    return word in ("crate", "super") or any(word in words for words in near)
+
+
+def _binds(mention: Mention, source: Source) -> bool:
+    """Whether the mention makes a variable, a parameter or a function of that name."""
+    if mention.receiver is not None:
+        return False
+    before, after = mention.before.strip(), mention.after
+    is_cast = source.language == "script" and before.endswith(("as", "type"))
+    if _DEFINES.search(mention.before) and not is_cast:
+        return True
+    if re.fullmatch(r"(?:[(*]*\w+, *)*[(*]?", before) and re.match(
+        r"(?:, *\w+)*\)? +:?=(?!=)", after
+    ):
+        return True
+    if not before:  # on a line of its own
+        return bool(re.match(r"\??: *[\w\[]", after)) or _in_signature(source, mention.start)
+    is_parameter = _SIGNATURE.search(before) or "=>" in after or re.match(r"\??:", after)
+    opens = before.endswith(("(", ",", "*", "{")) and "[" not in before.rpartition("(")[2]
+    is_listed = opens and re.match(r" *[,):=?}]| in\b", after)
+    return bool(is_listed and (is_parameter or _in_signature(source, mention.start)))
+
+
+def _in_signature(source: Source, start: int) -> bool:
+    """Whether a place lies between the brackets of a Python `def`, or of a destructuring."""
+    lead = source.code[max(0, start - 2000) : start]
+    if source.language != "python":
+        return re.search(r"(?:\b(?:const|let|var) |\()\{[^{}()]*$", lead[-400:]) is not None and (
+            re.match(r"[^{}()]*\} *[=:]", source.code[start : start + 400]) is not None
+        )
+    _, found, rest = lead.rpartition("def ")
+    return (
+        bool(found) and rest.count("(") > rest.count(")") and not re.search(r"\)[^,\n]*:\s", rest)
+    )
+
+
+def _is_label(mention: Mention, source: Source) -> bool:
+    """Whether it is a keyword argument, a key, or a method's own name."""
+    if not mention.before.strip().endswith(("(", ",", "{")) and mention.before.strip():
+        return bool(re.match(r"=(?!=)", mention.after))
+    if source.language == "python":
+        return bool(re.match(r"=(?!=)", mention.after))
+    return bool(_ASSIGNS.match(mention.after))
+
+
+def _module_of(item: Import, source: Source) -> str:
+    if item.name == "*" or source.language == "script":
+        return item.module
+    return item.module + ("" if item.module.endswith(".") else ".") + item.name
+
+
+def _leads_to(source: Source, module: str, home: str, through_package: bool) -> bool:
+    """Whether an import names the file `home` or, `through_package`, a folder that holds it."""
+    if source.language == "python":
+        dots = len(module) - len(module.lstrip("."))
+        module = ("./" + "../" * (dots - 1) if dots else "") + module[dots:].replace(".", "/")
+    target = "/" + re.sub(r"(?:(?:^|/)(?:__init__|index))?(?:\.d)?\.\w+$", "", home)
+    path = re.sub(r"(?:/index)?(?:\.[cm]?[jt]sx?)?$", "", module, count=1)
+    if module.startswith("."):
+        path = posixpath.normpath(posixpath.join("/", posixpath.dirname(source.path), path))
+        return target == path or (through_package and target.startswith(f"{path}/"))
+    if source.language == "script" and "/" not in path:  # an installed package
+        return False
+    path = "/" + re.sub(r"^[@~#$]\w*/", "", path)
+    return target.endswith(path) or (through_package and f"{path}/" in target)

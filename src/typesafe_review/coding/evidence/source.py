@@ -1,0 +1,175 @@
+"""`Source`: the names that a file declares, imports and mentions. It reads unfinished code too."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from .languages import code_of, language_of
+
+_MAX_LINE = 400
+_NAME = r"([A-Za-z_$][\w$]*+)"
+_MODIFIERS = (
+    r"(?:(?:export|default|declare|pub(?:\([\w ]+\))?|public|private|protected|internal|static"
+    r"|final|abstract|async|override|open|sealed|data|readonly|unsafe|inline|virtual|partial"
+    r"|suspend|extern|get|set|const(?= (?:fn|enum)\b)) +(?=[\w*#$]))*+"
+)
+_TYPE = re.compile(
+    rf"{_MODIFIERS}(?:(?:class|interface|trait|struct|enum|namespace|module|mod|object|record"
+    rf"|protocol|extension) +{_NAME}(?=[^(]*$|\(| *[:{{<\[]| +(?:extends|implements)\b)"
+    rf"|impl\b(?:.* for|<[^>]*>)? *{_NAME})"
+)
+_KEYWORD = re.compile(
+    rf"{_MODIFIERS}(?:def|function\*?|func|fn|fun|type|const|let|var|val|#define) +"
+    rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) *|self\.|mut )?{_NAME}"
+)
+_ASSIGNED = re.compile(rf"{_NAME} *(?::[^=]+)?=(?!=)|{_NAME}: *[\w.]+(?:\[.*)?$")
+_SCRIPT_MEMBER = re.compile(rf"{_MODIFIERS}[*#]?{_NAME}[?!]? *[(<=:]")
+_TYPED = re.compile(rf"(?!return|new|else|throw)(?:[\w<>\[\],.?:*&]++ +[*&]*)+?{_NAME} *[(=;{{]")
+_CONTINUATION = re.compile(r"[{)\]>]|(?:public|private|protected):$|#(?:if|el|endif)|where$")
+_CONDITION = re.compile(r"(?:if|elif|else|try|except|finally|with)\b")
+_ATTRIBUTE = re.compile(r"self\.(\w+) *(?::[^=]+)?=(?!=)")
+_PYTHON_IMPORT = re.compile(
+    r"^[ \t]*+(?:from +([\w.]+) +)?import\b *(\([^()]*\)|(?:\\\n|[^\n])*)", re.MULTILINE
+)
+_SCRIPT_IMPORT = re.compile(
+    r"\b(?:import|export)\b([\w\s{},*$]{1,4000}?)\bfrom(?= )"
+    r"|\b(?:const|let|var)\b([\w\s{},:$]{1,4000}+)= *(?:require|await import)\("
+)
+_SCRIPT_MODULE = re.compile(r" *['\"]([^'\"\n]*)")
+_IMPORTED = re.compile(r"(?:\btype +(?=\w))?([\w.$]+|\*)(?:(?: +as +|: *)([\w$]+))?")
+_RECEIVER = re.compile(r"([\w$]*+)(?:\(\))?\s*+(?:[?!]?(?<!\.)\.|->|::)\s*+#?$")
+
+
+class Declaration(NamedTuple):
+    """A name that other code can use. `owner` is its class, and empty at the top of a file."""
+
+    name: str
+    owner: str = ""
+
+
+class Import(NamedTuple):
+    """`name` from `module`, known here as `alias`. The name of a whole module is "*"."""
+
+    module: str
+    name: str
+    alias: str
+    start: int
+
+
+class Mention(NamedTuple):
+    """A name in code, with the rest of its line. `receiver` is the word before its dot, if any."""
+
+    start: int
+    receiver: str | None
+    before: str
+    after: str
+
+
+class Source:
+    """One version of one file of code."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+        self.language = language_of(path) or ""
+
+    @cached_property
+    def code(self) -> str:
+        """The text without comments and strings."""
+        return code_of(self.text, self.language)
+
+    @property
+    def declarations(self) -> dict[Declaration, str]:
+        """Each with its line. What lies inside a function is left out."""
+        return self._outline[0]
+
+    def block_at(self, start: int) -> int:
+        """A number for the function, method or other statement that holds a place."""
+        return bisect(self._outline[1], start)
+
+    @cached_property
+    def _outline(self) -> tuple[dict[Declaration, str], list[int]]:
+        """The declarations and where each block starts, going by indentation."""
+        found: dict[Declaration, str] = {}
+        blocks, end = [], 0
+        scopes: list[tuple[int, str, bool]] = [(-1, "", False)]  # indentation, class, is local
+        for line in self.code.split("\n"):
+            end += len(line) + 1
+            if not (code := line.strip()[:_MAX_LINE]) or _CONTINUATION.match(code):
+                continue
+            indentation = len(line) - len(line.lstrip())
+            while scopes[-1][0] >= indentation:
+                scopes.pop()
+            _, owner, is_local = scopes[-1]
+            if is_local:
+                if owner and (match := _ATTRIBUTE.match(code)):
+                    found.setdefault(Declaration(match[1], owner), code)
+            elif match := _TYPE.match(code):
+                if match[1]:
+                    found.setdefault(Declaration(match[1], owner), code)
+                is_namespace = not {"namespace", "mod"}.isdisjoint(match[0].split())
+                scopes.append((indentation, "" if is_namespace else match[1] or match[2], False))
+            elif not (self.language == "python" and _CONDITION.match(code)):
+                if declared := self._declared_on(code, owner):
+                    found.setdefault(declared, code)
+                scopes.append((indentation, owner, True))
+                blocks.append(end - len(line) - 1)
+        return found, blocks
+
+    def _declared_on(self, code: str, owner: str) -> Declaration | None:
+        if match := _KEYWORD.match(code):
+            return Declaration(match[2], match["receiver"] or owner)
+        if self.language in ("python", "ruby"):
+            match = _ASSIGNED.match(code)
+        elif self.language == "script":
+            match = _SCRIPT_MEMBER.match(code) if owner else None
+        elif self.language in ("jvm", "c", "csharp"):
+            match = _TYPED.match(code)
+        return Declaration(match[match.lastindex or 1], owner) if match else None
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        """What a Python or JavaScript file imports or passes on."""
+        return [
+            Import(*_parts(module, item), clause.start(group) + item.start(1))
+            for clause, group, module in self._import_clauses()
+            for item in _IMPORTED.finditer(clause[group])
+        ]
+
+    def _import_clauses(self) -> Iterator[tuple[re.Match[str], int, str | None]]:
+        if self.language == "python":
+            yield from ((match, 2, match[1]) for match in _PYTHON_IMPORT.finditer(self.code))
+        elif self.language == "script":
+            for match in _SCRIPT_IMPORT.finditer(self.code):
+                if module := _SCRIPT_MODULE.match(self.text, match.end()):
+                    yield match, match.lastindex or 1, module[1]
+
+    def mentions(self, name: str) -> list[Mention]:
+        """Each place where the code has this name as a whole word."""
+        code, found = self.code, []
+        for match in re.finditer(rf"{re.escape(name)}(?![\w$])", code):
+            start, end = match.span()
+            if start and (code[start - 1].isalnum() or code[start - 1] in "_$"):
+                continue
+            lead = code[max(0, start - 120) : start]
+            is_qualified = lead.rstrip().endswith((".", "->", "::", ".#"))
+            dot = _RECEIVER.search(lead) if is_qualified else None
+            if dot and (lead.endswith("...") or (dot[0].rstrip()[-1] == ">" and lead[-1] == " ")):
+                dot = None  # a spread, or the type that a function returns
+            rest = code[end : end + 120].partition("\n")[0]
+            found.append(Mention(start, dot[1] if dot else None, lead.rpartition("\n")[2], rest))
+        return found
+
+    def line_at(self, start: int) -> tuple[int, str]:
+        """The number and text of the line that holds a place."""
+        begin = self.text.rfind("\n", 0, start) + 1
+        return self.text.count("\n", 0, start) + 1, self.text[begin:].partition("\n")[0]
+
+
+def _parts(module: str | None, item: re.Match[str]) -> tuple[str, str, str]:
+    name, alias = item[1], item[2]
+    if module is None:  # Python's `import a.b`
+        return name, "*", alias or name.rpartition(".")[2]
+    return module, name, alias or name

@@ -1,0 +1,3 @@
+from support.hooks import home, repo
+
+__all__ = ["home", "repo"]
