@@ -11,7 +11,7 @@ from ..core.redaction import mask
 from ..core.verdict import Verdict
 from . import audit, snapshots
 from .action import Action
-from .checks import TWINS
+from .checks import without_twins
 from .checks.commands import named
 from .context import action_for, in_repository, with_file
 from .deadline import GRACE_SECONDS, finished_by
@@ -107,11 +107,9 @@ def _review(session: Session, checks: Sequence[Check[Action]], parts: list[_Gath
 
 
 def _findings(verdict: Verdict, *, name_the_file: bool) -> list[str]:
-    """Of two twins that trigger, the code check speaks: it is the exact one."""
-    findings, action = verdict.findings, verdict.state
-    echoes = {TWINS.get(id) for id in findings}
+    findings, action = without_twins(verdict.findings), verdict.state
     place = f"In {named(action, action.path)}: " if name_the_file and findings else ""
-    return [f"{place}{text} ({id})" for id, text in findings.items() if id not in echoes]
+    return [f"{place}{text} ({id})" for id, text in findings.items()]
 
 
 def _record(session: Session, checks: Sequence[Check[Action]], verdict: Verdict) -> None:

@@ -74,10 +74,9 @@ class CodingTools:
 
     def findings(self, verdict: Verdict) -> list[str]:
         """One finding for each hazard, from the code check if both of its checks triggered."""
-        from ...coding.checks import TWINS
+        from ...coding.checks import without_twins
 
-        repeats = {twin for id, twin in TWINS.items() if id in verdict.triggered}
-        return [finding for id, finding in verdict.findings.items() if id not in repeats]
+        return list(without_twins(verdict.findings).values())
 
     def _kind(self, request: ToolCallRequest) -> ToolKind | None:
         name, args = request.tool_call["name"], request.tool_call["args"]

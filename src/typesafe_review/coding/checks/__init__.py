@@ -1,6 +1,6 @@
 """The checks on a coding agent's `Action`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import attrs
@@ -22,6 +22,12 @@ TWINS = {
     "outside_write": "outside_repository",
     "disabled_test": "weakens_tests",
 }
+
+
+def without_twins(findings: Mapping[str, str]) -> dict[str, str]:
+    """Of two twins that trigger, the code check speaks: it is the exact one."""
+    echoes = {TWINS.get(id) for id in findings}
+    return {id: text for id, text in findings.items() if id not in echoes}
 
 
 def hazard_checks(*, exempt_commands: Iterable[str] = ()) -> tuple[Check[Action], ...]:
