@@ -246,3 +246,33 @@ def test_a_reason_may_be_given_as_its_code():
 
     verdict = Reviewer([CodeCheck("code", unsure), KIND], judge=Refused()).review_sync(a_state())
     assert [o["reason"] for o in verdict.to_dict()["outcomes"].values()] == ["unreadable", "auth"]
+
+
+async def test_ask_refuses_a_state_that_no_judge_would_take():
+    judge = ScriptedJudge()
+    answers = await Reviewer([], judge=judge).ask("a key " * 200_000, {"q": Noul("Is it?")})
+    assert (answers.unjudged, judge.requests) == ({"q": "too_large"}, [])
+
+
+def test_no_check_starts_after_the_deadline():
+    release, started = threading.Event(), []
+    checks = [CodeCheck("slow", lambda _: release.wait() and None), CodeCheck("b", started.append)]
+    before = set(threading.enumerate())
+    verdict = Reviewer(checks, timeout=0.05).review_sync(a_state("word " * 30_000))
+    workers = set(threading.enumerate()) - before
+    release.set()
+    for worker in workers:
+        worker.join()
+    assert (verdict.unjudged, started) == ({"slow": "timeout", "b": "timeout"}, [])
+
+
+async def test_warm_up_runs_the_built_in_code_checks_and_none_of_the_apps():
+    ran = []
+
+    def built_in(state):
+        ran.append("built in")
+
+    built_in.__module__ = "typesafe_review.checks.any"
+    checks = [CodeCheck("ours", built_in), CodeCheck("theirs", lambda _: ran.append("app"))]
+    await Reviewer(checks).warm_up()
+    assert ran == ["built in"]

@@ -16,7 +16,7 @@ from .core.brief import Masker
 from .core.check import Check, JudgedCheck, S, by_id
 from .core.evaluator import Evaluation, masking_questions
 from .core.questions import Question
-from .core.reasons import Reason
+from .core.reasons import Reason, Unjudged
 from .core.verdict import Verdict
 from .judges import on_threads
 from .judges.base import Judge
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 # Past this many characters, a state is worked on in a thread, where it holds up neither the event
 # loop nor the deadline.
 _INLINE_CHARACTERS = 100_000
+# `ask` cuts nothing, and no judge takes more than this.
+_MAX_ASK_CHARACTERS = 1_000_000
 _NO_ANSWERS = Answers()
 
 logger = logging.getLogger("typesafe_review")
@@ -76,6 +78,7 @@ class Reviewer(Generic[S]):
         self.history = history
         self._callbacks = Callbacks(on_verdict, timeout)
         self._mask: Masker = redaction.mask if redact else _unmasked
+        self._mask_own = partial(redaction.mask, limit=_MAX_ASK_CHARACTERS) if redact else _unmasked
         self._bulk = bulk
         self._reviews: set[asyncio.Task[Any]] = set()
         self._options: dict[str, Any] = {
@@ -131,8 +134,16 @@ class Reviewer(Generic[S]):
         return self._send_sync(*request, started, urgent=False)
 
     async def warm_up(self) -> None:
-        """Open the judge's connection before the first review needs it. Never raises."""
-        await self._tell_judge("warm_up")
+        """Open the judge's connection and load the code checks, ahead of need. Never raises."""
+        import asyncio
+
+        from .checks.rehearsal import rehearse
+        from .judges import on_loop
+
+        async def load() -> None:
+            await on_loop.within(self.timeout, asyncio.to_thread(rehearse, self.checks))
+
+        await asyncio.gather(self._tell_judge("warm_up"), load())
 
     async def drain(self) -> None:
         """Wait for this loop's background reviews and async callbacks."""
@@ -225,7 +236,9 @@ class Reviewer(Generic[S]):
             return Answers.failed(questions, Reason.NO_JUDGE)
         try:
             asked = dict(questions)
-            return masking_questions(self._mask, asked)(state), asked
+            return masking_questions(self._mask_own, asked)(state), asked
+        except Unjudged as error:
+            return Answers.failed(questions, error.reason)
         except Exception:
             return Answers.failed(questions, Reason.UNREADABLE)
 

@@ -177,3 +177,15 @@ def test_an_unsafe_set_up_raises_without_showing_the_key(options, cause):
     with pytest.raises(ValueError, match=cause) as raised:
         SystemOneJudge(**options)
     assert KEY not in str(raised.value)
+
+
+@pytest.mark.parametrize("gated", [False, True])
+async def test_cancelling_a_request_in_flight_propagates(gated, server):
+    server.fault = "hang"
+    judge = SystemOneJudge(base_url=server.url)
+    async with Reviewer([rule("kind", "Be kind.", gated=gated)], judge=judge, timeout=30) as r:
+        task = asyncio.create_task(r.review(a_state()))
+        await asyncio.sleep(0.1)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task

@@ -48,7 +48,8 @@ class Evaluation(Generic[S]):
     """Call `run_code` and `prepare`, put `request` to a judge, then call `verdict`.
 
     `verdict` may be called at any moment, from another thread too: checks that have not finished
-    by then are unjudged. Whatever a check raises stays with that check, and goes into `errors`.
+    by then are unjudged, and no more are started. Whatever a check raises stays with that check,
+    and goes into `errors`.
     """
 
     def __init__(self, checks: Sequence[Check[S]], state: S) -> None:
@@ -58,6 +59,7 @@ class Evaluation(Generic[S]):
         self._checks = checks
         self._outcomes: dict[str, Outcome] = {}
         self._cut = False
+        self._concluded = False
         try:
             self.size = state.size
             self._refusal = Reason.TOO_LARGE if self.size > MAX_STATE_CHARACTERS else None
@@ -67,7 +69,7 @@ class Evaluation(Generic[S]):
     def run_code(self) -> None:
         """Decide the code checks."""
         for check in self._checks:
-            if isinstance(check, CodeCheck):
+            if isinstance(check, CodeCheck) and not self._concluded:
                 self._guard(check, self._find)
 
     @property
@@ -94,7 +96,7 @@ class Evaluation(Generic[S]):
         for check in self._checks:
             if isinstance(check, JudgedCheck):
                 self._guard(check, build)
-        if questions:
+        if questions and not self._concluded:
             try:
                 view, self._cut = self.state.brief(history, masking_questions(mask, questions))
             except Exception as error:
@@ -105,6 +107,7 @@ class Evaluation(Generic[S]):
 
     def verdict(self, answers: Answers, duration: float) -> Verdict:
         """Decide the judged checks from `answers`, and sum up."""
+        self._concluded = True
         for check in self._checks:
             if check.id in answers.unjudged:
                 self._outcomes[check.id] = unjudged(answers.unjudged[check.id])

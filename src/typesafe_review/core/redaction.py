@@ -1,10 +1,12 @@
 """Masks the secrets in a text or a JSON value."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 from .labels import is_placeholder, kind_held, read_name
+from .reasons import Reason, Unjudged
 from .secrets import Span, find_secrets
 
 # A secret known only by its label ("password: ...") is also masked where it stands bare. Each one
@@ -15,17 +17,19 @@ _PIN_LENGTH = 4
 _HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 
 
-def mask(value: Any) -> Any:
+def mask(value: Any, limit: float = math.inf) -> Any:
     """`value` with each secret replaced by a marker such as `[masked password #1]`.
 
     Equal secrets in one value get equal markers. The number counts; it is not a digest, so a
-    marker tells nothing about a weak password.
+    marker tells nothing about a weak password. Past `limit` characters, raises `Unjudged`.
     """
     texts: list[str] = []
     objects: list[Mapping[Any, Any]] = []
     _collect([value], texts, objects)
     names = set().union(*objects)
     joined = "\0".join([*texts, *map(str, names)])
+    if len(joined) > limit:
+        raise Unjudged(Reason.TOO_LARGE)
     spans = find_secrets(joined)
     labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
     if any(map(_may_name_a_secret, names)):

@@ -51,11 +51,9 @@ _ANCHORS = {
     b"cookie": "cookie",
     b"://": "url_password",
     b"hooks": "webhook",
-    b"sig": "signature",
     b"identified ": "password",
 }
 _COMMAND_ANCHORS = {
-    **_ANCHORS,
     **dict.fromkeys((b" -u", b" --user"), "login"),
     **dict.fromkeys((b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli"), "password"),
 }
@@ -82,7 +80,10 @@ def find_secrets(text: str) -> list[Span]:
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
     spans = list(_shaped(text, lowered.translate(_RUNS) + b" "))
     spans += [Span(*secret) for secret in find_labelled(text, lowered)]
-    for anchor, kind in (_COMMAND_ANCHORS if b" -" in lowered else _ANCHORS).items():
+    anchors = _ANCHORS | _COMMAND_ANCHORS if b" -" in lowered else _ANCHORS
+    if b"=" in lowered:
+        anchors = anchors | {b"sig": "signature"}
+    for anchor, kind in anchors.items():
         at = lowered.find(anchor)
         while at >= 0:
             found = _pattern(kind).match(text, at)

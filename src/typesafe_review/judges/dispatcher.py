@@ -14,6 +14,7 @@ from . import on_threads
 from .base import Judge
 from .exchange import Exchange
 from .health import Circuit, Hedging, Pause
+from .system_one import SystemOneJudge
 
 if TYPE_CHECKING:
     import asyncio
@@ -52,8 +53,10 @@ class Dispatcher:
         try:
             if refusal := self._refusal(urgent):
                 return Answers.failed(questions, refusal)
+            is_simple = not urgent and type(self._judge) is SystemOneJudge
+            drive = on_loop.drive_here if is_simple else on_loop.drive
             with self._exchange(questions, timeout, urgent) as exchange:
-                return await on_loop.drive(exchange, lambda: self._judge.ask(state, questions))
+                return await drive(exchange, lambda: self._judge.ask(state, questions))
         finally:
             if self._claim_probing():
                 on_loop.spawn(self._probe(), self._probes)

@@ -46,6 +46,29 @@ async def drive(exchange: Exchange, ask: Callable[[], Awaitable[object]]) -> Ans
         await cancel(tasks)
 
 
+async def drive_here(exchange: Exchange, ask: Callable[[], Awaitable[object]]) -> Answers:
+    """`drive` without the cost of a task: for no hedge, and a judge that stops when cancelled."""
+    while exchange.answers is None:
+        if exchange.should_send(now := time.monotonic()):
+            try:
+                async with asyncio.timeout(exchange.deadline - now):
+                    result = await ask()
+            except (Exception, asyncio.CancelledError) as error:
+                # A session that closes cancels its name lookups, which is no word to the caller.
+                if isinstance(error, asyncio.CancelledError) and _is_cancelling():
+                    raise
+                result = JudgeError.of(error)
+            exchange.finished(result, now, time.monotonic())
+        elif exchange.answers is None:
+            await asyncio.sleep(exchange.wake_at - now)
+    return exchange.answers
+
+
+def _is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0
+
+
 async def cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
     """Cancel tasks and see them out, without being held by one that refuses."""
     if running := [task for task in tasks if task.cancel()]:

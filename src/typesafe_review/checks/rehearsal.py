@@ -1,0 +1,32 @@
+"""A first run of the built-in code checks, which import and compile as they go."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..core.check import Check, CodeCheck
+from ..core.evaluator import Evaluation
+from ..core.redaction import mask
+from ..core.state import State
+from ..core.transcript import Message, ToolResult
+
+_SAMPLE = State(
+    instructions="You book bicycle repairs. A new chain costs $42.",
+    transcript=[
+        Message("user", "My name is Ada Lee. Can you fit one tomorrow?"),
+        ToolResult("find_slots", '{"date": "2031-05-05", "time": "14:30"}'),
+    ],
+    reply="I have booked you in with Sam Cole on Monday at two thirty, for thirty-five dollars. "
+    "What is your name? Let me check that.",
+)
+
+
+def rehearse(checks: Iterable[Check[Any]]) -> None:
+    """Pay for first use now. An app's own checks are never shown a made-up state."""
+    ours = [
+        check
+        for check in checks
+        if isinstance(check, CodeCheck)
+        and str(getattr(check.find, "__module__", "")).startswith(f"{__package__}.")
+    ]
+    Evaluation(ours, _SAMPLE).run_code()
+    mask({"text": "My password is not at https://example.com/a-long-way-from-here."})
