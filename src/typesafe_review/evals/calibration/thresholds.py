@@ -36,18 +36,19 @@ class ThresholdFile:
     def write(self, figures: Mapping[str, Figures]) -> list[str]:
         """Write the thresholds that were fitted, if any. Returns what the user should hear."""
         coding = thresholds_of(self._config.user.table("coding", CodingSettings))
-        fitted = {
-            id: f for id, f in figures.items() if f.fit and (f.kind == "reply" or id in coding)
-        }
+        fitted = {id: f for id, f in figures.items() if f.fit}
+        fixed = [id for id, f in fitted.items() if f.kind != "reply" and id not in coding]
+        fitted = {id: f for id, f in fitted.items() if id not in fixed}
+        notes = [f"The threshold of {id} has no key in [coding.thresholds]." for id in fixed]
         if not fitted:
-            return [f"There is no threshold to write, so {self.path} was not written."]
+            return [*notes, f"There is no threshold to write, so {self.path} was not written."]
         self._refuse_to_overwrite()
         text, target = self._text_with(fitted), self.path.resolve()
         mode = target.stat().st_mode if target.exists() else None
         write_whole(target, text)
         if mode is not None:
             target.chmod(mode)
-        notes = [f"Wrote the thresholds of {', '.join(fitted)} to {self.path}."]
+        notes.append(f"Wrote the thresholds of {', '.join(fitted)} to {self.path}.")
         raised = [id for id, f in fitted.items() if f.fit and f.fit.threshold > coding.get(id, 1)]
         if raised and not self._is_users:
             notes.append(

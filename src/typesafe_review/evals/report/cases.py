@@ -13,6 +13,7 @@ from .cards import Card, Line, Result, card, line_of, results_of
 from .page import Page, thresholds_in
 
 _STATUSES = {"pass": "passed", "fail": "triggered", "maybe": "maybe"}
+_UNJUDGED = "An intent that could not be judged is in no table or chart. Its case does not pass."
 
 
 def write_report(
@@ -38,7 +39,7 @@ def write_packed(cases: Iterable[str], path: str | os.PathLike[str]) -> None:
         for (status, results, *texts), lines in map(json.loads, cases):
             page.add(Card(status, tuple(map(Result._make, results)), *texts))
             thresholds |= lines
-        page.finish("Test run", thresholds)
+        page.finish("Test run", thresholds, notes=[_UNJUDGED])
 
 
 def _card(case: CaseResult) -> Card:
