@@ -13,7 +13,8 @@ from typesafe_review.adapters.hosts import setup
 DRIVER = """
 const [file, given] = process.argv.slice(1);
 const { event, confirms } = JSON.parse(given), handlers = {};
-(await import(file)).default({ on: (type, handler) => (handlers[type] = handler) });
+const on = (type, handler) => (handlers[type] = handler);
+(await import(file)).default({ on, registerCommand() {}, registerTool() {} });
 const sessionManager = { getBranch: () => [], getSessionId: () => "s" };
 const ui = { confirm: async () => confirms };
 const ctx = { cwd: process.cwd(), hasUI: confirms !== null, ui, sessionManager };

@@ -47,6 +47,7 @@ class Agent:
             timeout=120,
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
     def save(self, name, content):
         path = Path(self.home, name)

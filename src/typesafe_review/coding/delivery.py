@@ -16,6 +16,11 @@ def is_continuation(prompt: str, store: Store) -> bool:
     return sent is not None and sent == digest(prompt.strip())
 
 
+def may_continue(store: Store) -> bool:
+    """Whether the agent can still be sent back for this prompt."""
+    return bool(store.read(_NAME).get("continuations", 0) < MAX_CONTINUATIONS)
+
+
 def deliver(event: Event, response: Response, store: Store) -> Response:
     """What to tell the host now. Each message is shown once in a conversation."""
     if response.decision and not _can_decide(event, response.decision):
@@ -77,7 +82,7 @@ def _due_notes(event: Event, notes: tuple[Note, ...], state: dict[str, Any]) -> 
         else:
             kept.append(held)
     for note in notes:
-        if _is_due(event, note):
+        if _is_due(event, note) and note.timing is not Timing.ASIDE:
             due.append(note)
         else:
             call = "" if note.timing is Timing.QUIET else _call_key(event, Kind.BEFORE_TOOL)

@@ -7,6 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from . import guard
+from .adversary import handler as adversary
+from .adversary.journal import observe
 from .deadline import GRACE_SECONDS, finished_by
 from .delivery import deliver, is_continuation
 from .events import Event, Kind, Response, combine
@@ -29,7 +31,7 @@ class Handler(Protocol):
         """Runs in a thread of its own. If it raises or overruns, it has no opinion."""
 
 
-HANDLERS: tuple[Handler, ...] = (guard,)
+HANDLERS: tuple[Handler, ...] = (guard, adversary)
 
 
 def respond(event: Event, started: float) -> Response:
@@ -39,6 +41,7 @@ def respond(event: Event, started: float) -> Response:
         event = event._replace(continued=event.continued or is_continuation(event.text, store))
         if not (event.continued or event.subagent):
             _begin_task(event, store)
+    observe(event, store)
     response = Response()
     if handlers := [handler for handler in HANDLERS if handler.wants(event)]:
         response = _consult(handlers, event, store, started)

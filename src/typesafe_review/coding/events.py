@@ -108,6 +108,7 @@ class Timing(StrEnum):
     """When the model should get a note."""
 
     INLINE = "inline"  # with this call's result, or at the next step
+    ASIDE = "aside"  # at the next step, and not with this call's result
     STEER = "steer"  # as a message of its own where the host has those, and otherwise inline
     QUIET = "quiet"  # with the next prompt
 

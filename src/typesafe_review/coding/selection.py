@@ -13,6 +13,8 @@ from .checks import critic_checks, hazard_checks
 if TYPE_CHECKING:
     from .settings import CodingSettings
 
+_REVIEWERS_CHECKS = ("missed_call_site", "untested_claim")
+
 
 class Selection(NamedTuple):
     """The checks that are on, before a call and after it."""
@@ -24,7 +26,7 @@ class Selection(NamedTuple):
 def select_checks(settings: CodingSettings) -> Selection:
     """Raises ValueError for an unknown id, or a threshold, rule or exemption that is no good."""
     checks = _all_checks(settings)
-    ids = [check.id for check in checks]
+    ids = [*(check.id for check in checks), *_REVIEWERS_CHECKS]
     if unknown := [id for id in settings.checks if id not in ids]:
         raise ValueError(
             f"Unknown check {unknown[0]!r} in checks; the checks are {', '.join(ids)}."

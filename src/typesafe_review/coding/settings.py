@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import attrs
 
 from ..config import Config, ConfigError, ConfigFile, RuleSettings, project_file, user_file
+from .adversary.settings import AmbiguitySettings, ReviewerSettings, StopSettings, tightened
 
 Mode: TypeAlias = Literal["shadow", "advisory", "blocking"]
 MAX_TIMEOUT = 5.0
@@ -23,6 +24,9 @@ class CodingSettings:
     checks: dict[str, bool] = attrs.Factory(dict)
     thresholds: dict[str, float] = attrs.Factory(dict)
     rules: dict[str, RuleSettings] = attrs.Factory(dict)
+    reviewer: ReviewerSettings = attrs.Factory(ReviewerSettings)
+    ambiguity_gate: AmbiguitySettings = attrs.Factory(AmbiguitySettings)
+    stop_gate: StopSettings = attrs.Factory(StopSettings)
 
 
 class Setup(NamedTuple):
@@ -57,8 +61,13 @@ def load_setup(project: str) -> Setup:
         asked = attrs.evolve(asked, mode=setup.settings.mode)
     ignored = [key for key in _USER_ONLY if key in table]
     ignored += [f"checks.{id}" for id, is_on in table.get("checks", {}).items() if not is_on]
+    settings = _tightened(setup.settings, asked)
+    for name in ("reviewer", "ambiguity_gate", "stop_gate"):
+        kept, loose = tightened(getattr(settings, name), getattr(asked, name), table.get(name, {}))
+        settings = attrs.evolve(settings, **{name: kept})
+        ignored += [f"{name}.{key}" for key in loose]
     problem = f"{file.path} cannot loosen the checks. Ignored in [coding]: {', '.join(ignored)}."
-    return Setup(_tightened(setup.settings, asked), setup.config, (problem,) if ignored else ())
+    return Setup(settings, setup.config, (problem,) if ignored else ())
 
 
 def _check_timeout(seconds: float) -> None:

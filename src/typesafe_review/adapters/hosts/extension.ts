@@ -3,7 +3,13 @@ import { execFile } from "node:child_process";
 
 const COMMAND = ["typesafe-review", "hook", "pi"];
 const HOST = COMMAND[COMMAND.length - 1];
+const ASK_TOOL = { /* the tool */ };
 const TIMEOUT_MS = 15_000;
+const MESSAGE_TYPES: Record<string, string> = {
+  "adversarial-note": "ai.typesafe.adversary",
+  advisory: "ai.typesafe.advisory",
+  "ambiguity-gate": "ai.typesafe.ambiguity",
+};
 
 interface Reply {
   decision?: "ask" | "deny" | "continue";
@@ -13,19 +19,49 @@ interface Reply {
   message?: string;
 }
 
-/** Run the hook. Any failure is no opinion. */
-function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
-  return new Promise((resolve) => {
-    const options = { timeout: TIMEOUT_MS, killSignal: "SIGKILL" as const, signal };
-    const child = execFile(COMMAND[0], COMMAND.slice(1), options, (error, stdout) => {
-      try {
-        resolve(error ? {} : JSON.parse(stdout));
-      } catch {
-        resolve({});
-      }
-    });
+/** Run one of our commands, with JSON on its stdin. */
+function run(args: string[], input: object, more: { signal?: AbortSignal; cwd?: string }) {
+  return new Promise<{ failed: boolean; stdout: string; stderr: string }>((resolve) => {
+    const options = { timeout: TIMEOUT_MS, killSignal: "SIGKILL" as const, maxBuffer: 1 << 24, ...more };
+    const child = execFile(COMMAND[0], [...COMMAND.slice(1, -2), ...args], options, (error, stdout, stderr) =>
+      resolve({ failed: error !== null, stdout, stderr }),
+    );
     child.stdin?.on("error", () => {});
-    child.stdin?.end(JSON.stringify(payload));
+    child.stdin?.end(JSON.stringify(input));
+  });
+}
+
+/** Run the hook. Any failure is no opinion. */
+async function hook(payload: object, signal?: AbortSignal): Promise<Reply> {
+  const { failed, stdout } = await run(["hook", HOST], payload, { signal });
+  return failed ? {} : JSON.parse(stdout);
+}
+
+function registerControls(pi: any) {
+  function command(name: string, description: string, words: (given: string, ctx: any) => string[]) {
+    pi.registerCommand(name, {
+      description,
+      async handler(given: string, ctx: any) {
+        const { failed, stdout, stderr } = await run(words(given, ctx), {}, { cwd: ctx.cwd });
+        const text = (stdout + stderr).trim() || "typesafe-review could not be run.";
+        ctx.hasUI ? ctx.ui.notify(text, failed ? "error" : "info") : console.error(text);
+      },
+    });
+  }
+
+  command("adversary", "Control the reviewer: on, off, role, gate, status, last, dump", (given, ctx) => [
+    ...["agent", "--toggle", "--host", HOST, `--session=${ctx.sessionManager.getSessionId()}`],
+    given,
+  ]);
+  command("typesafe", "test: try the judge", () => ["doctor"]);
+
+  pi.registerTool({
+    ...ASK_TOOL,
+    async execute(_id: string, params: object, signal?: AbortSignal) {
+      const { failed, stdout, stderr } = await run(["mcp", "--once"], params, { signal });
+      if (failed) throw new Error((stdout + stderr).trim() || "typesafe-review could not be run.");
+      return { content: [{ type: "text", text: stdout }], details: {} };
+    },
   });
 }
 
@@ -38,7 +74,8 @@ function brief(message: any) {
 }
 
 function custom(content: string) {
-  return { customType: "typesafe-review", content, display: true };
+  const tag = /^<([\w-]+)/.exec(content)?.[1] ?? "";
+  return { customType: MESSAGE_TYPES[tag] ?? "typesafe-review", content, display: true };
 }
 
 function withEntry(entries: object[], content: string) {
@@ -162,4 +199,6 @@ export default function (pi: any) {
   }
 
   on("session_shutdown", ({ reason }) => (reason === "reload" ? undefined : {}));
+
+  registerControls(pi);
 }

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .fields import own_folder
+from .slash import command_file, command_text
 
 # The hook keeps its own deadline. This one is for a process that cannot even do that.
 HOST_TIMEOUT_SECONDS = 15
@@ -96,6 +97,7 @@ def install(host: str, path: Path) -> bool:
         _refuse_foreign(path)
         source = Path(__file__).with_name("extension.ts").read_text("utf-8")
         source = source.replace('["typesafe-review", "hook", "pi"]', json.dumps(command))
+        source = source.replace("{ /* the tool */ }", json.dumps(_tool()))
         source = f"{_EXTENSION_MARK}, which overwrites changes.\n{source}"
         return _replace(path, source)
     settings = _read(path)
@@ -103,7 +105,10 @@ def install(host: str, path: Path) -> bool:
     for event, matcher in EVENTS[host].items():
         hooks[event] = [*hooks.get(event, ()), _entry(host, event, command, matcher)]
     version = {"version": settings.get("version", 1)} if host == "cursor" else {}
-    return _save(path, settings, settings | version | {"hooks": hooks})
+    changed = _save(path, settings, settings | version | {"hooks": hooks})
+    if slash := command_file(host, path):
+        changed |= _replace(slash, command_text(host, _program()))
+    return changed
 
 
 def uninstall(host: str, path: Path) -> bool:
@@ -114,6 +119,8 @@ def uninstall(host: str, path: Path) -> bool:
         path.unlink()
         return True
     settings = _read(path)
+    if slash := command_file(host, path):
+        slash.unlink(missing_ok=True)
     rest = settings | {"hooks": _without_ours(settings.get("hooks", {}))}
     return _save(path, settings, {k: v for k, v in rest.items() if v or k != "hooks"})
 
@@ -122,6 +129,12 @@ def _program() -> list[str]:
     """An absolute command that imports nothing from the agent's working directory."""
     script = shutil.which("typesafe-review", path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, "-P", "-m", "typesafe_review"]
+
+
+def _tool() -> dict[str, Any]:
+    from ...coding.ask_tool import DESCRIPTION, NAME, SCHEMA
+
+    return {"name": NAME, "label": NAME, "description": DESCRIPTION, "parameters": SCHEMA}
 
 
 def _entry(host: str, event: str, command: list[str], matcher: str | None) -> dict[str, Any]:

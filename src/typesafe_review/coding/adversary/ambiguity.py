@@ -118,7 +118,7 @@ def questions_for(task: str) -> dict[str, Question]:
     }
     for dimension, gaps in _GAPS.items():
         questions[f"user_can_answer_{dimension}"] = Noul(
-            f"Is something open about the work's {dimension} that is the user's to decide?{_SO_FAR}",
+            f"Is a point about the work's {dimension} open, and the user's to decide?{_SO_FAR}",
             false="Nothing is open, or the agent can find it out from the code.",
         )
         questions[f"gap_{dimension}"] = Choice(
@@ -136,7 +136,7 @@ def questions_for(task: str) -> dict[str, Question]:
 def ambiguity_of(
     answers: Mapping[str, Answer], weights: Mapping[str, float], *, is_first: bool
 ) -> Ambiguity | None:
-    """None if a score is missing. At the first prompt nothing has been read, and that is no fault."""
+    """None if a score is missing. Context does not count at the first prompt."""
     weights = DEFAULT_WEIGHTS | dict(weights) | ({"context": 0.0} if is_first else {})
     total, lack = sum(weights.values()), {}
     for dimension, (id, _, _) in _CLARITY.items():

@@ -9,11 +9,11 @@ import attrs
 Role: TypeAlias = Literal["adversarial", "advisory"]
 DEFAULT_WEIGHTS = {"goal": 0.35, "constraints": 0.25, "criteria": 0.25, "context": 0.15}
 
-T = TypeVar("T", bound=attrs.AttrsInstance)
+T = TypeVar("T", "ReviewerSettings", "AmbiguitySettings", "StopSettings")
 
 
 def _key(default: Any, top: float | None = None, stricter: Callable[..., Any] | None = None) -> Any:
-    """A key from 0 to `top`. A repository can set it only if `stricter` picks between two values."""
+    """A key from 0 to `top`. A repository can set it only to what `stricter` picks."""
 
     def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
         if top is not None and not 0 <= value <= top:

@@ -59,13 +59,15 @@ def stale_mentions(
 ) -> Iterator[tuple[Source, int]]:
     """The places that still need the name. `saw_all`: no other file mentions it."""
     mentions = {source: source.mentions(removed.name) for source in sources}
-    has_namesake = not saw_all or any(
-        _has_namesake(removed, source, found) for source, found in mentions.items() if found
-    )
+    mentions = {source: found for source, found in mentions.items() if found}
+    has_namesake = not saw_all or any(_has_namesake(removed, *item) for item in mentions.items())
+    if not removed.owner and removed.receivers:
+        as_member = removed._replace(owner="any")
+        if has_namesake or any(_has_namesake(as_member, *item) for item in mentions.items()):
+            removed = removed._replace(receivers=frozenset())
     find = _member_uses if removed.owner else _top_level_uses
     for source, found in mentions.items():
-        if found:
-            yield from ((source, start) for start in find(removed, source, found, has_namesake))
+        yield from ((source, start) for start in find(removed, source, found, has_namesake))
 
 
 def _has_namesake(removed: Removed, source: Source, mentions: list[Mention]) -> bool:
@@ -127,8 +129,10 @@ def _top_level_uses(
     if imported:
         sees_it = any(item.alias == name for item in broken)
     elif source.language in _WITH_IMPORTS:
-        stars = (item.module for item in source.imports if item.alias == "*")
-        sees_it = is_home or (not has_namesake and all(map(leads_home, stars)))
+        stars = [item.module for item in source.imports if item.alias == "*"]
+        # In a script, a name that nothing here binds may be a global of its runtime.
+        is_unbound = source.language == "python" and all(map(leads_home, stars))
+        sees_it = is_home or (is_unbound and not has_namesake)
     else:
         folders = {posixpath.dirname(home) for home in removed.homes}
         is_near = source.language != "go" or posixpath.dirname(source.path) in folders
@@ -139,7 +143,11 @@ def _top_level_uses(
     is_global = any(
         re.match(r"(?:for|with) |[\w, ]*$", m.before) for m in bindings if m.before[:1] != " "
     )
-    sees_it = sees_it and not (is_known or is_global or Declaration(name) in source.declarations)
+    is_declared = any(
+        declared.name == name and not (declared.owner and "(" in line.partition("=")[0])
+        for declared, line in source.declarations.items()
+    )
+    sees_it = sees_it and not (is_known or is_global or is_declared)
     for mention in mentions:
         if mention.receiver is None:
             is_free = source.block_at(mention.start) not in shadowed
@@ -147,7 +155,7 @@ def _top_level_uses(
         elif source.language in _WITH_IMPORTS:
             named = [item for item in source.imports if item.alias == mention.receiver]
             is_stale = any(leads_home(_module_of(item, source)) for item in named)
-            if not (named or has_namesake):  # such as a registry of plugins
+            if not named:  # such as a registry of plugins
                 is_stale = mention.receiver in removed.receivers and name not in _COMMON_MEMBERS
         else:
             is_stale = not has_namesake and _is_home_word(removed, mention.receiver)
@@ -183,7 +191,7 @@ def _binds(mention: Mention, source: Source) -> bool:
         return True
     if not before:  # on a line of its own
         return bool(re.match(r"\??: *[\w\[]", after)) or _in_signature(source, mention.start)
-    is_parameter = _SIGNATURE.search(before) or "=>" in after or re.match(r"\??:", after)
+    is_parameter = _SIGNATURE.search(before) or re.match(r"\??:|[^()]*\)(?::[^=]*)? *=>", after)
     opens = before.endswith(("(", ",", "*", "{")) and "[" not in before.rpartition("(")[2]
     is_listed = opens and re.match(r" *[,):=?}]| in\b", after)
     return bool(is_listed and (is_parameter or _in_signature(source, mention.start)))
@@ -203,7 +211,11 @@ def _in_signature(source: Source, start: int) -> bool:
 
 
 def _is_label(mention: Mention, source: Source) -> bool:
-    """Whether it is a keyword argument, a key, or a method's own name."""
+    """Whether it is a keyword argument, a key, a field's own name or a module's."""
+    if source.language == "python" and mention.before.lstrip().startswith(("from ", "import ")):
+        return True
+    if re.search(r"\b(?:private|protected|public|readonly|static) $", mention.before):
+        return source.language == "script"
     if not mention.before.strip().endswith(("(", ",", "{")) and mention.before.strip():
         return bool(re.match(r"=(?!=)", mention.after))
     if source.language == "python":

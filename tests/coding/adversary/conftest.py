@@ -1,0 +1,3 @@
+from support.hooks import claude, home, judge, repo
+
+__all__ = ["claude", "home", "judge", "repo"]
