@@ -121,7 +121,7 @@ class Reviewer(Generic[S]):
         """Put your own questions about any JSON state to the judge."""
         started = time.monotonic()
         request = self._own_request(state, questions)
-        if isinstance(request, Answers):
+        if not isinstance(request, tuple):
             return request
         return await self._send(*request, started, urgent=False)
 
@@ -129,7 +129,7 @@ class Reviewer(Generic[S]):
         """`ask` for blocking code."""
         started = time.monotonic()
         request = self._own_request(state, questions)
-        if isinstance(request, Answers):
+        if not isinstance(request, tuple):
             return request
         return self._send_sync(*request, started, urgent=False)
 

@@ -118,6 +118,7 @@ def test_a_labelled_value_is_masked_also_inside_json_text(template, wrap):
         "SORT_KEY=created_at cache_key=user:42 issue_key: SHOP-1234 idempotency_key=Ab12Cd34Ef56Gh",
         "Connect pin 13 to ground. The PIN code is 560001. Shipping: 1200",
         "boarding pass: AB123456",
+        '["login", "--password-stdin", "--verbose"] ["tool", "--token", "--help"]',
         "http://localhost:3000/@ada",
     ],
 )
@@ -132,6 +133,8 @@ def test_what_is_no_secret_stays(text):
         ("My PIN is 4821, I think", "4821"),
         ("the passcode is 4 8 2 1 9 3", "4 8 2 1 9 3"),
         ("my pin number is four eight two one", "four eight two one"),
+        ("tool \\\n--password swordfish", "swordfish"),
+        ('["tool", "--password", "swordfish"]', "swordfish"),
         ("PASSWORD=supersecret", "supersecret"),
         ("MYSQL_ROOT_PASSWORD=my-secret-pw", "my-secret-pw"),
         ("ALTER USER ada WITH PASSWORD 'swordfish';", "swordfish"),
@@ -169,3 +172,8 @@ def test_fields_are_masked_by_name_and_the_input_is_left_alone():
 @given(st.lists(st.sampled_from([*LABELLED, "\\", '"', "\0", "İ", "key", " ", "="])).map("".join))
 def test_masking_takes_any_text(text):
     assert SHAPED[0] not in mask(f"{text}\n{SHAPED[0]}")
+
+
+def test_a_text_once_found_clean_is_masked_when_its_secret_becomes_known():
+    assert mask(["I have otter9931."]) == ["I have otter9931."]
+    assert mask(["I have otter9931.", "password=otter9931"])[0] == f"I have {MARKER}."

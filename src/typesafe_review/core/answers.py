@@ -11,6 +11,7 @@ from .reasons import Reason
 
 DOLLARS_PER_INPUT_TOKEN = 0.042 / 1_000_000
 _EPSILON = 1e-9
+_OBJECT = (dict, Mapping)  # the usual type first, since the other is slow to test for
 _LABEL = re.compile(r"[\w.:/@~+-]{1,100}", re.ASCII)
 
 
@@ -93,7 +94,7 @@ def label(value: object) -> str | None:
 
 def validate(payload: object, questions: Mapping[str, Question]) -> Answers:
     """Check each answer in a System One payload by itself. Never raises."""
-    if not isinstance(payload, Mapping) or not isinstance(raw := payload.get("answers"), Mapping):
+    if not isinstance(payload, _OBJECT) or not isinstance(raw := payload.get("answers"), _OBJECT):
         return Answers.failed(questions, Reason.MALFORMED_RESPONSE)
     valid, unjudged = {}, {}
     for id, question in questions.items():
@@ -127,6 +128,8 @@ def _answer(raw: Any, question: Question) -> Answer:
 
 
 def _number(value: Any, top: float = 1.0) -> float:
+    if type(value) is float and 0 <= value <= top:
+        return value
     if type(value) in (float, int) and -_EPSILON <= value <= top + _EPSILON:  # not NaN, not bool
         return float(value if 0 <= value <= top else round(value))
     raise ValueError("not a number in range")
@@ -141,14 +144,16 @@ def _distribution(raw: Any, names: list[str]) -> dict[str, float]:
 
 
 def _usage(raw: object, model: str | None) -> Usage:
-    if not isinstance(raw, Mapping):
+    if not isinstance(raw, _OBJECT):
         return Usage()
-    sent, received = (
-        count if type(count := raw.get(key)) is int and 0 <= count < 2**40 else 0
-        for key in ("input_tokens", "output_tokens")
+    sent, received = _count(raw.get("input_tokens")), _count(raw.get("output_tokens"))
+    billed: Any = raw.get("cost")
+    if type(billed) in (float, int) and 0 <= billed <= 1000:
+        return Usage(sent, received, float(billed))
+    return Usage(
+        sent, received, sent * DOLLARS_PER_INPUT_TOKEN if model and "jev" in model else None
     )
-    try:
-        cost: float | None = _number(raw.get("cost"), 1000)
-    except ValueError:
-        cost = sent * DOLLARS_PER_INPUT_TOKEN if model and "jev" in model else None
-    return Usage(sent, received, cost)
+
+
+def _count(value: object) -> int:
+    return value if type(value) is int and 0 <= value < 2**40 else 0

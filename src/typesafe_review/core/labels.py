@@ -29,7 +29,7 @@ _ASSIGNED = (
     rf"(?P<below>{_GAP})?(?:\[(?={_QUOTE}))?"
     r"|(?P<said>(?: (?:for|on|to|of)(?: [\w@.'-]{1,40}){1,4}?)?(?: is| was|'s)[:,]?"
     r"(?: (?:uh|um|now|just),?)? | to )"
-    rf"|(?P<beside> \| | - |\t| (?!-)|(?:\(|{_QUOTE}, ?)(?={_QUOTE})))"
+    rf"|(?P<beside> \| | - |\t| (?!-)|(?:\(|{_QUOTE}, ?)(?={_QUOTE}(?!-))))"
     rf"""(?:[bru]?(?P<quote>"{{3}}|{_QUOTE})(?P<quoted>[^\n\0]{{0,4096}}?)(?<!\\)(?P=quote)"""
     rf"|{_QUOTE}?(?P<bare>(?:{_DIGIT}[ ,-]{{1,2}}){{3,20}}{_DIGIT}(?!\w)"
     r"""|(?:[^\s\0"'`\\,;&<]|<(?!/)|'(?=\w{2})|[,;&](?![\s"']|[\w ]{1,30}=|&|$))++))"""
@@ -52,6 +52,7 @@ _SOURCES = {
     "digits": rf"(?:{_DIGIT}[ ,-]{{0,2}}){{4,21}}",
     "generated": r"(?=.*[A-Z])[\w+/=-]{12,}|[0-9a-z]{20,}",  # and not a cache key or a slug
     "unit": r" (?:char|digit|letter|byte|bit|day|hour|minute|or more)",
+    "flag": r"(?<![\w-])--?[\w-]+\Z",
     "changed": r"(?i)\b(?:chang|(?:re)?set|updat)",
     # "My password is wrong."
     "condition": r"(?i)\w*(?:ed|ing|ble|ly|correct|secure|safe|valid)|\w{1,5}|broken|strong|secret"
@@ -134,7 +135,7 @@ def _assigned_secret(found: re.Match[str], label: str) -> tuple[int, int, str] |
     if (kind := kind_held(name, value)) is None:
         return None
     after = found.string[end : end + 10]
-    is_flag = label.rpartition(" ")[2].startswith("-") and found["beside"] == " "
+    is_flag = found["beside"] and _pattern("flag").search(label)
     if group == "bare" and (_is("code", found[group]) or _pattern("unit").match(after)):
         return None
     if found["said"]:

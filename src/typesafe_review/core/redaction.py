@@ -15,6 +15,9 @@ _MAX_FOLLOWED = 200
 _MIN_FOLLOWED_LENGTH = 6
 _PIN_LENGTH = 4
 _HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
+# A prompt and its history come back with every review. Their hashes are kept, not their text.
+_MAX_REMEMBERED = 4096
+_clean: set[int] = set()
 
 
 def mask(value: Any, limit: float = math.inf) -> Any:
@@ -27,10 +30,15 @@ def mask(value: Any, limit: float = math.inf) -> Any:
     objects: list[Mapping[Any, Any]] = []
     _collect([value], texts, objects)
     names = set().union(*objects)
-    joined = "\0".join([*texts, *map(str, names)])
-    if len(joined) > limit:
+    texts += map(str, names)
+    if sum(map(len, texts)) > limit:
         raise Unjudged(Reason.TOO_LARGE)
-    spans = find_secrets(joined)
+    unseen = [text for text in texts if hash(text) not in _clean]
+    joined = "\0".join(unseen)
+    if not (spans := find_secrets(joined)):
+        if len(_clean) > _MAX_REMEMBERED:
+            _clean.clear()
+        _clean.update(map(hash, unseen[:_MAX_REMEMBERED]))
     labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
     if any(map(_may_name_a_secret, names)):
         labelled |= {
@@ -46,11 +54,11 @@ def _collect(values: Iterable[Any], texts: list[str], objects: list[Mapping[Any,
     for value in values:
         if isinstance(value, str):
             texts.append(value)
-        elif isinstance(value, (list, tuple)):
-            _collect(value, texts, objects)
-        elif isinstance(value, (dict, Mapping)):
+        elif type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
             objects.append(value)
             _collect(value.values(), texts, objects)
+        elif isinstance(value, (list, tuple)):
+            _collect(value, texts, objects)
 
 
 @lru_cache(maxsize=512)

@@ -43,19 +43,21 @@ _SOURCES = {
     r"|(?:mysql|mariadb)\w{0,8} [^\n\0|;&]{0,200}?(?<= )-p"
     r"""|(?:sshpass|login)\b[^\n\0|;&]{0,200}? -p ?)["']?(?P<value>[^\s\0"'\\]+)""",
 }
-# Text to search for, in lower case, and the pattern to try where it stands.
+# Text to search for, in lower case, and the pattern to try where it stands. Each group is under
+# something that all its patterns need, which spares most texts the searches.
 _ANCHORS = {
-    b"-----begin": "private_key",
-    b"authorization": "auth_header",
-    b"bearer ": "bearer_token",
-    b"cookie": "cookie",
-    b"://": "url_password",
-    b"hooks": "webhook",
-    b"identified ": "password",
-}
-_COMMAND_ANCHORS = {
-    **dict.fromkeys((b" -u", b" --user"), "login"),
-    **dict.fromkeys((b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli"), "password"),
+    b"": {
+        b"authorization": "auth_header",
+        b"bearer ": "bearer_token",
+        b"-----begin": "private_key",
+    },
+    b"/": {b"://": "url_password", b"hooks": "webhook"},
+    b"=": {b"cookie": "cookie", b"sig": "signature"},
+    b"'": {b"identified ": "password"},
+    b" -": {
+        **dict.fromkeys((b" -u", b" --user"), "login"),
+        **dict.fromkeys((b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli"), "password"),
+    },
 }
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_.-").encode()
 _RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
@@ -80,10 +82,10 @@ def find_secrets(text: str) -> list[Span]:
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
     spans = list(_shaped(text, lowered.translate(_RUNS) + b" "))
     spans += [Span(*secret) for secret in find_labelled(text, lowered)]
-    anchors = _ANCHORS | _COMMAND_ANCHORS if b" -" in lowered else _ANCHORS
-    if b"=" in lowered:
-        anchors = anchors | {b"sig": "signature"}
-    for anchor, kind in anchors.items():
+    anchors = [
+        item for sign, group in _ANCHORS.items() if sign in lowered for item in group.items()
+    ]
+    for anchor, kind in anchors:
         at = lowered.find(anchor)
         while at >= 0:
             found = _pattern(kind).match(text, at)

@@ -49,10 +49,8 @@ class AsyncTransport:
                 auto_decompress=False,
             ) as response:
                 content = bytearray()
-                while len(content) <= MAX_RESPONSE_BYTES and (
-                    chunk := await response.content.readany()
-                ):
-                    content += chunk
+                while len(content) <= MAX_RESPONSE_BYTES and not response.content.at_eof():
+                    content += await response.content.readany()
                 return Response(response.status, response.headers, bytes(content))
         except aiohttp.ClientError:
             raise JudgeError(Reason.NETWORK) from None
