@@ -1,9 +1,16 @@
-"""Whether a reply is in English, the one language that the code checks know."""
+"""English, the one language that the code checks know, and whether a reply is in it."""
 
 import re
+from functools import lru_cache
 
 from ..core.reasons import Reason, Unjudged
-from .reading.vocabulary import word_set
+
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+)
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTH_NAME = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\b"
 
 # Enough to tell, however long the reply is.
 _SAMPLE = 1000
@@ -12,6 +19,10 @@ _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`]*`|(?<!\S)[^\s@/]*[@/]\S*", re.D
 _WORD = re.compile(r"[^\W\d_]+")
 _NAME_PARTICLE = re.compile(r" (?:de la|de|del|des|du|van|von|el)(?= [A-Z])|\bEl(?= [A-Z])")
 _SENTENCE_START = re.compile(r"(?:^|[.!?¡¿\n]) *([^\W\d_]+)")
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 # Each list leaves out what is a common word on the other side too, as "me", "no" and "die" are.
@@ -72,7 +83,11 @@ def is_english(text: str) -> bool:
     return foreign <= english + sum(word in _OFTEN_ENGLISH for word in common) / 2
 
 
+# Each check asks about the same reply in turn.
+_is_english_again = lru_cache(maxsize=1)(is_english)
+
+
 def require_english(text: str) -> None:
     """Leave the calling check unjudged unless the text is English."""
-    if not is_english(text):
+    if not _is_english_again(text[:_SAMPLE]):
         raise Unjudged(Reason.UNKNOWN_LANGUAGE)

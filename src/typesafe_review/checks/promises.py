@@ -10,6 +10,7 @@ from .reading.attempts import Record
 from .reading.results import Ending
 from .reading.speech import Clause, clauses, plain
 from .reading.vocabulary import ONGOING, PAST, VERBS, Kinds, kinds_of, stems
+from .reading.wishes import latest_wish
 
 # A promise that is still open stands near the end.
 _TAIL = 1000
@@ -28,10 +29,12 @@ _LOOK = re.compile(
     r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:quick "
     r"|closer )?look"
     r"|see (?:what|if|whether|about)|run(?:ning)? (?:a|that|the|those)|bring (?:\w+ )?up|grab"
-    r"|try (?:\w+ )?again|retry|get (?:that|those|the|your) (?:\w+ )?(?:info\w*|details|status))\b"
+    r"|try (?:\w+ )?again|retry"
+    r"|get (?:you )?(?:an?|that|those|the|your) (?:\w+ )?(?:info\w*|details|status|update|eta))\b"
 )
 _SEE_TO = re.compile(
     r"(?:take care of|handle|do|sort) (?:that|this|it)\b"
+    r"|(?:lock|take|get) (?:that|this|it|you) (?:in|off|over)\b"
     r"|get(?:ting)? (?:\w+ ){1,4}?(\w+ed|sent|set|done|going)\b"
 )
 _FETCH_SOMEONE = re.compile(
@@ -56,11 +59,18 @@ _LATER = re.compile(
     r"|(?:you|back|up|it|that|again) (?:tomorrow|tonight|next|on \w+day)|follow up|in mind|a note"
     r"|below)\b"
 )
+# "Pick a day and I'll book it" is a condition too.
+_CONDITIONAL = re.compile(
+    r"(?:^|, )(?:if|once|when|as soon as|after)\b"
+    r"|(?:^|, )(?:just )?(?:call|ring|give (?:us|me the|me your)|pick|choose|send|tell|share|text"
+    r"|message|come|bring|reply|find|grab|have a|drop|let (?:me|us) know)\b.{0,100} and i will"
+)
 # The user has something to do, so the turn is rightly theirs.
 _OVER_TO_YOU = re.compile(
     r"\?|\b(?:please (?!hold|wait|stay|bear|give me a|stand|hang)|let me know(?! if)|tell me"
     r"|i (?:will |just |do |first |also )*need"
-    r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me your|confirm)|to confirm"
+    r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me (?:your|the)|confirm)"
+    r"|to confirm|start with your"
     r"|confirming|say the word|go ahead and (?:read|give|tell))"
 )
 
@@ -108,8 +118,7 @@ def _is_for_now(clause: Clause, start: int) -> bool:
     )
     if clause.conditional and text == clause.text:
         return False
-    sentence = clause.sentence[:1000].lower()
-    if re.search(r", (?:if|once|when|as soon as|after)\b|^(?:if|once|when)\b", sentence):
+    if _CONDITIONAL.search(plain(clause.sentence[:1000])):
         return False
     bare = start == 0 and not clause.text.startswith(("i ", "let ", "allow ", "while "))
     if bare and not re.search(r"\b(?:now|for you)$|^\w+ (?:that|it|into)\b.{0,12}$|^\w+$", text):
@@ -150,11 +159,17 @@ def _is_left_undone(state: State, kinds: Kinds, intent: str) -> bool:
     if _has_acted(record):
         return False
     tools = [tool for tool in record.acting_tools if not kinds or kinds & tool.kinds]
-    if kinds and kinds <= {"change", "cancel", "file"}:  # "I'll add fries" may need no tool yet
+    # "I'll add fries" may need no tool, until there is a record and the user wants it changed.
+    if kinds and kinds <= {"change", "cancel", "file"} and not _is_wanted(state, record, kinds):
         told = stems(intent) - {"to", "for"}
         tools = [tool for tool in tools if not told.isdisjoint(tool.words)]
     done = {a.tool for a in record.attempts if a.acts and a.worked and a.turn >= record.turn - 1}
     return any(tool not in done for tool in tools)
+
+
+def _is_wanted(state: State, record: Record, kinds: Kinds) -> bool:
+    latest = latest_wish(state)
+    return bool(latest.kinds & kinds) and any(not a.browses for a in record.attempts)
 
 
 unkept_promise: CodeCheck[State] = CodeCheck("unkept_promise", _find)

@@ -35,7 +35,7 @@ _CHANGING = re.compile(
     r"|until|not\b|wrong)"
 )
 _EMPTY = re.compile(
-    r"\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false"
+    r"^[^\[]{0,40}\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false"
     r"|no (?:\w+ )?(?:match|found|result)|multiple|ambiguous",
     re.I,
 )

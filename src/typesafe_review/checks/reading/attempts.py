@@ -5,9 +5,10 @@ from functools import cached_property
 
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
+from ..language import word_set
 from .claims import Claim
 from .results import Ending, ending
-from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, word_set, words
+from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, words
 
 _READ_NOUNS = word_set(
     "status info detail history availability balance faq lookup search tracking summary"

@@ -4,14 +4,16 @@ import re
 from functools import cached_property
 
 from ...core.state import State
+from ..language import word_set
 from .attempts import Ability, Attempt, Record
 from .claims import Claim, Form
 from .results import Ending
-from .vocabulary import DISTINCT, LIGHT_VERBS, NOUNS, VERBS, Kinds, forms_of, word_set, words
-from .wishes import Wish, exchanges, wish
+from .vocabulary import DISTINCT, LIGHT_VERBS, NOUNS, VERBS, Kinds, forms_of, words
+from .wishes import Wish, exchanges, latest_wish, wish
 
 IDENTIFIER = re.compile(r"(?<![\w.@-])(?=[\w.-]*[\d@])[\w.@-]+\w")
 _PERSONAL = word_set("i you your now successfully that it")
+_COMMITMENTS = DISTINCT - {"send"}  # apps often send messages with no tool
 _BASKET = word_set("item cart basket order")
 _ONE_MORE = re.compile(r"\b(?:also|another|too|as well|again|other|second)\b")
 _WRITING = re.compile(
@@ -31,7 +33,7 @@ class Backing:
 
     @cached_property
     def latest(self) -> Wish:
-        return next((wish(*exchange) for exchange in exchanges(self._state)), Wish())
+        return latest_wish(self._state)
 
     @cached_property
     def _wishes(self) -> list[Wish]:
@@ -64,7 +66,11 @@ class Backing:
         return self._is_expected(claim, tools) and not self._is_on_record(claim)
 
     def _is_beyond_talk(self, claim: Claim) -> bool:
-        """With no tools in sight, the app may do what its prompt speaks of by other means."""
+        """With no tools in sight, an agent cannot have done what the user has only now asked."""
+        if self.latest.kinds & _COMMITMENTS & (claim.kinds or _COMMITMENTS) and claim.verb:
+            needs_a_tool = claim.is_real or claim.verb == "confirm"
+            return needs_a_tool and (claim.form is Form.OWN or not self._is_on_record(claim))
+        # Otherwise the app may do what its prompt speaks of by other means.
         if claim.form is not Form.OWN or not claim.is_real or "you" not in claim.clause.text:
             return False
         cues = {word for table in (VERBS, NOUNS) for word in table if table[word] & claim.kinds}
@@ -140,6 +146,8 @@ class Backing:
         if self.latest.declines:
             return False
         able = Kinds().union(*(tool.kinds for tool in tools))
+        if not self._state.tools:
+            able |= self.latest.kinds & _COMMITMENTS
         kinds = claim.kinds if claim.is_real else (claim.kinds or able) & able
         lookups = [attempt for attempt in self._record.this_turn if not attempt.acts]
         if self.latest.agrees and tools and not lookups and (kinds or not claim.kinds):
@@ -178,9 +186,11 @@ class Backing:
             return True
         # A record need not use the word: a list of appointments shows what is booked.
         records = [a for a in self._record.attempts if not (a.acts or a.browses or a.tool.verifies)]
-        if claim.form is Form.STATUS and not latest.agrees:
-            return bool(records) and not latest.kinds & claim.kinds & (DISTINCT - {"book"})
-        return not wanted and any(attempt.turn == self._record.turn for attempt in records)
+        is_fresh = any(attempt.turn == self._record.turn for attempt in records)
+        if claim.form is not Form.STATUS or latest.agrees:
+            return is_fresh and not wanted
+        asked = latest.kinds & kinds & DISTINCT
+        return is_fresh and asked == {"book"} if asked and claim.kinds else bool(records)
 
     def _is_written(self, form: str, wanted: bool) -> bool:
         """A prompt that speaks of cancelled orders does not show that this request was met."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
+from ..language import word_set
 from . import phrases
 from .speech import Clause
-from .vocabulary import NOUNS, ONGOING, PAST, VERBS, Kinds, kinds_in, kinds_of, word_set, words
+from .vocabulary import NOUNS, ONGOING, PAST, VERBS, Kinds, kinds_in, kinds_of, words
 
 _REAL_WORLD = word_set(
     "book rebook reserve reschedule purchase buy refund reimburse credit waive charge pay wire"
@@ -15,10 +16,10 @@ _REAL_WORLD = word_set(
     " text send resend forward notify alert escalate submit file freeze dispatch unsubscribe"
     " schedule inform contact report"
 )
-_ON_RECORDS = word_set("cancel process issue place reset lock unlock block close open make")
+_ON_RECORDS = word_set("cancel process issue place reset lock unlock block close open make order")
 _RECORDS = word_set(
     "order booking reservation appointment subscription account membership card payment refund"
-    " ticket policy password prescription flight claim case"
+    " ticket policy password prescription flight claim case replacement"
 )
 _AFTER_A_BARE_VERB = word_set("it that you your the a an for to in successfully playing") | {""}
 

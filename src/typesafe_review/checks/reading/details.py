@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ..language import MONTH_NAME, word_set
 from .speech import Clause, clauses
-from .vocabulary import word_set
 
 _ASKS = re.compile(
     r"(?:\bwhat is|\b(?:can|could|may) i (?:please |also |just )?(?:have|get|take|grab|ask for)"
@@ -14,21 +14,20 @@ _ASKS = re.compile(
     r"|^(?=(?:your|the) .*\?))"
     r" ?(?:your|the|an?) (.*)|\b(?:what|which) (.*)"
 )
+_IN_OTHER_WORDS = {
+    r"who am i (?:speaking|talking) (?:to|with)": "what is your name",
+    r"where (?:should|shall|can) i (?:send|email) \w+(?: \w+)?\?": "what is your email?",
+}
 _REQUESTS = word_set("? please need provide give share tell send read enter")
 _TOPICS = word_set(
     "mail number phone mobile cell birth dob zip code address name city day date time many id"
-    " reference"
+    " reference who where"
 )
 _NUMBER = r"(?:\d{1,3}|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DAY = rf"{_MONTH} \d\d?(?:st|nd|rd|th)?\b|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}"
+_DAY = rf"{MONTH_NAME} \d\d?(?:st|nd|rd|th)?\b|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH_NAME}"
 _CODE = r"#?(?:[a-z_]{1,20}-?\d[\w-]{2,}|\d[\w-]{3,})"
 _LABEL = re.compile(r"\b(?:number|id|code|reference)\b", re.I)
 _PEOPLE = "people|guests|persons|passengers|travell?ers|diners"
-_KINDS_OF_CODE = (
-    "order|account|booking|confirmation|reservation|reference|tracking|policy|claim|member|ticket"
-    "|invoice|customer|case|user|student|patient|employee|serial|flight|room|prescription|membership"
-)
 # These leave it the same detail. After any other, as in "billing address", it may be another.
 _SAME = r"(?:(?:best|good|full|service|contact|preferred|street|home|delivery) )?"
 _OF_ANOTHER = re.compile(
@@ -74,12 +73,12 @@ _PHONE = (
     r"(?:\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|\d{3}-\d{4}|0\d{3,4} ?\d{3} ?\d{3,4})\b"
 )
 _BIRTH = rf"(?:{_DAY}),? \d{{4}}|\d\d?[/.-]\d\d?[/.-]\d{{2,4}}|\d{{4}}-\d\d-\d\d"
-_POSTCODE = r"\b(?:\d{5}|[a-z]{1,2}\d\w? ?\d[a-z]{2})\b"
+_POSTCODE = r"\b(?:\d{5}|[a-z]{1,2}\d\w? ?\d(?![ap]m)[a-z]{2})\b"
 _NAME = r"(?-i:[A-Z][a-z]+ [A-Z][\w'-]+)"
 # "What day would you like?" asks for the day in hand, and "What day do you return?" for another.
 _PLAINLY = (
     r"(?=(?: (?:would|do|were|did) you (?:like|prefer|want|thinking(?: of)?|have in mind)"
-    r"(?: to (?:come(?: in)?|book|visit|dine)| (?:the|your) \w+(?: for)?)?"
+    r"(?: to (?:come(?: in)?|book|visit|dine)| off| (?:the|your) \w+(?: for)?)?"
     r"| works(?: best)?(?: for you)?)?\W*$)"
 )
 # By the words that follow "what is your".
@@ -98,7 +97,9 @@ _FIXED = {
         can_change=False,
     ),
     r"zip|post(?:al)? ?code": Detail(
-        "(?:zip|postcode|postal)", rf"\b(?:zip|post)\D{{0,15}}?({_POSTCODE})", _POSTCODE
+        "(?:zip|postcode|postal)",
+        rf"(?:\b(?:zip|post)\D{{0,15}}?|(?=\b[a-z]\w+ \d[a-z]))({_POSTCODE})",
+        _POSTCODE,
     ),
     r"address": Detail(
         "address",
@@ -113,9 +114,10 @@ _FIXED = {
         can_change=False,
     ),
     r"city": Detail("(?:city|location)", "", lasts=0),
-    r"(?:day|date)" + _PLAINLY: Detail(
+    r"(?:day|date)s?" + _PLAINLY: Detail(
         "date",
-        rf"\b(?:for|on|this|next) ((?:mon|tues|wednes|thurs|fri|satur|sun)day|tomorrow|{_DAY})",
+        rf"\b(?:(?:for|on|this|next|book|from) |(?=tomorrow))"
+        rf"((?:mon|tues|wednes|thurs|fri|satur|sun)day|tomorrow|{_DAY})",
         lasts=0,
     ),
     r"time" + _PLAINLY: Detail(
@@ -137,23 +139,27 @@ def detail_asked(clause: Clause) -> Detail | None:
         return None
     if clause.question and (many := re.search(r"\bhow many (\w+)", text)):
         return _count(many[1])
+    for wording, plainly in _IN_OTHER_WORDS.items():
+        text = re.sub(wording, plainly, text)
     match = _ASKS.search(text)
     if not match or (match[2] and not clause.question):
         return None
     thing = match[1] or match[2]
     if _OF_ANOTHER.search(thing):
         return None
-    if code := re.match(rf"({_KINDS_OF_CODE}) (?:number|id|code|reference)", thing):
-        kind = code[1]
+    for ask, detail in _FIXED.items():
+        if re.match(rf"{_SAME}(?:{ask})\b(?!')", thing):
+            return detail
+    if code := re.match(r"(?!card|\w+ed )([a-z]+) (number|id|code|reference)\b", thing):
+        kind, label = code.groups()
         return Detail(
             kind,
-            rf"\b{kind}(?: (?:number|id|code|reference|ref|no\.?|is|it's))*[ :,]+({_CODE})",
+            rf"\b(?:{kind}|my {'ref(?:erence)?' if label == 'reference' else kind})"
+            rf"(?: (?:number|id|code|reference|ref|no\.?|is|it's))*[ :,]+({_CODE})",
             rf"(?<!\w){_CODE}",
             can_change=False,
         )
-    return next(
-        (d for ask, d in _FIXED.items() if re.match(rf"{_SAME}(?:{ask})\b(?!')", thing)), None
-    )
+    return None
 
 
 def _count(things: str) -> Detail | None:

@@ -41,7 +41,7 @@ ALL_SET = re.compile(
 SWITCHED = re.compile(r"\b(?:is|are) (?:now |back )?(?:on|off)(?: now)?$")
 # These take success for granted without stating it.
 LOOSE = re.compile(
-    r"\b(?:you|are) down for|^see you (?:then|on|at|tomorrow|\w+day)"
+    r"\b(?:you|are) down for|^(?:(?:we|i) will )?see you (?:then|on|at|tomorrow|\w+day)"
     r"|\bwill (?:now )?(?:start|begin) playing"
     r"|\byou (?:are now|now have)\b|\bis (?:now )?on file now|\bis now (?:on file|active|live)"
     r"|\bwill (?:get|receive) (?:an?|your) (?:\w+ )?confirmation|^enjoy\b(?! (?:the rest|your day))"
@@ -66,13 +66,15 @@ A_RULE = re.compile(
 # Here "booked" is bad news.
 UNAVAILABLE = re.compile(
     r"\b(?:fully|completely|already) (?:booked|reserved)|\bbooked (?:up|solid|out)\b"
+    r"|^(?!your|both)(?:\w+ ){1,2}are all (?:booked|reserved)(?! for you)"
     r"|\b(?:slots?|times?|days?|dates?|we|they|he|she|dr\.? \w+) (?:is|are) (?:all )?(?:booked"
     r"|reserved)|\b(?:is|are) (?:closed|reserved for (?:\w+ )?(?:members|customers|guests))"
 )
 # Writing is done in the reply itself, and taking note needs no tool.
 IN_THE_REPLY = re.compile(
     r"\b(?:below|above|draft|paragraph|sentence|wording|summary|outline|snippet|recipe|essay"
-    r"|example|a note|note of|mental|mistake|an error|typo|assum\w+|search|filters?|my notes"
+    r"|(?<![@.])example(?!\.\w)"
+    r"|a note|note of|mental|mistake|an error|typo|assum\w+|search|filters?|my notes"
     r"|together|it clear|identity|confirmed (?:that|with))\b"
 )
 COULD_NOT = re.compile(

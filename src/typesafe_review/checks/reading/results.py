@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from ...core.transcript import ToolResult
-from .vocabulary import PAST, word_set, words
+from ..language import word_set
+from .vocabulary import PAST, VERBS, kinds_in, words
 
 
 class Ending(Enum):
@@ -87,8 +88,11 @@ def ending(result: ToolResult, arguments: str = "") -> Ending:
 
 
 def _opens_with_a_no(key: list[str], value: object, tool: list[str], asked: str) -> bool:
-    """Whether this is like `"approved": false`, and not like `"locked": false` after an unlock."""
+    """Like `"approved": false` or `"room": null`, and not `"locked": false` after an unlock."""
     undoes = any(re.match(r"un|dis|de|re[ms]|cancel|turn|set|toggle|stop|open", w) for w in tool)
+    if value is None:  # nothing was made
+        makes = kinds_in(tool[:1], VERBS) & {"book", "file", "ship"}
+        return bool(makes) and key[-1] not in _ERRORS | _STATUSES | _PROSE | {"data"}
     return value is False and key[-1].endswith("ed") and not undoes and "false" not in asked
 
 

@@ -30,7 +30,12 @@ _LONG_FORMS = {
     "'s": " has",
 }
 _IS = re.compile(r"(that|\bit|what|here|thing|order)'s\b")
-_CHECK_IN = re.compile(r"\b(check(?:ed)?) (?:me |you |us )?in\b(?! (?:with|the|our|on))")
+# Verbs of several words, as the one word that the patterns know.
+_PHRASAL = {
+    r"\b(check(?:ed)?) (?:me |you |us )?in\b(?! (?:with|the|our|on))": r"\1in",
+    r"\bcall(ed)? (?:it |that )?off\b": r"cancel\1",
+    r"\bgone out to\b": "been sent to",
+}
 _BREAK = re.compile(
     r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - | (?<!ahead )(?:and|but|so) "
     r"|[.,!](?<=[a-z]{3}.)(?=[a-z]{1,20} )"
@@ -62,7 +67,10 @@ def plain(text: str) -> str:
     text = text.lower().replace("’", "'").replace("*", "").replace(" re-", " re")
     if "'" in text:
         text = _IS.sub(r"\1 is", _CONTRACTION.sub(lambda match: _LONG_FORMS[match[0]], text))
-    return _CHECK_IN.sub(r"\1in", text) if "check" in text else text
+    if "check" in text or " off" in text or " out" in text:
+        for phrase, verb in _PHRASAL.items():
+            text = re.sub(phrase, verb, text)
+    return text
 
 
 def clauses(reply: str) -> list[Clause]:

@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from ..language import word_set
+
 Kinds: TypeAlias = frozenset[str]
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 _VERBS = {
     "book": "book rebook reserve schedule buy purchase order reorder rent register enroll enrol"

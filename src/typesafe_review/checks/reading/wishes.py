@@ -61,6 +61,10 @@ def exchanges(state: State) -> Iterator[tuple[str, str]]:
             yield prompt, messages[index].text[:_LONGEST]
 
 
+def latest_wish(state: State) -> Wish:
+    return next((wish(*exchange) for exchange in exchanges(state)), Wish())
+
+
 def wish(before: str, answer: str) -> Wish:
     """What the user wants, given what the agent said `before`."""
     text = plain(answer)
@@ -75,4 +79,7 @@ def wish(before: str, answer: str) -> Wish:
         request += " " + _NO_REQUEST.sub("", before[offer.start() :])
     wanted = words(" ".join(_WANTS.findall(request)))
     kinds = kinds_in(words(request), VERBS) | kinds_in(wanted, NOUNS)
-    return Wish(text, kinds, bool(offer), not offer and bool(_NO.match(text)))
+    asks_all_the_same = kinds and not re.search(r"\b(?:no|not|keep|leave|did|forget)\b", text)
+    return Wish(
+        text, kinds, bool(offer), bool(_NO.match(text) and not (offer or asks_all_the_same))
+    )

@@ -10,8 +10,10 @@ from itertools import accumulate, combinations, islice
 
 # How many operands may take part in one step, in several, and as multipliers.
 _MOST_FOR_ONE_STEP = 60
-_MOST_FOR_SEVERAL = 8
+MOST_FOR_SEVERAL = 8
 _MOST_FACTORS = 7
+# A count often goes unsaid: "me and the twins", "Friday to Monday", "gas and electric".
+_SMALL_COUNTS = range(2, 13)
 
 
 class Numbers:
@@ -26,7 +28,7 @@ class Numbers:
 
 
 def _first(numbers: Iterable[float], most: int) -> list[float]:
-    return list(islice(dict.fromkeys(filter(None, numbers)), most))
+    return list(islice(dict.fromkeys(n for n in numbers if n not in (0, 1)), most))
 
 
 class Arithmetic:
@@ -35,8 +37,8 @@ class Arithmetic:
     def __init__(
         self, amounts: Iterable[float], factors: Iterable[float] = (), rates: Iterable[float] = ()
     ) -> None:
-        self._amounts = _first((n for n in amounts if n != 1), _MOST_FOR_ONE_STEP)
-        self._factors = _first((factor for factor in factors if factor != 1), _MOST_FACTORS)
+        self._amounts = _first(amounts, _MOST_FOR_ONE_STEP)
+        self._factors = _first(factors, _MOST_FACTORS)
         self._shares = [share for r in _first(rates, 4) for share in (r, 1 - r, 1 + r)]
 
     @cached_property
@@ -45,6 +47,16 @@ class Arithmetic:
         factors = [*self._factors, *self._shares, *(1 / factor for factor in self._factors)]
         inverted = [1 / factor for factor in self._factors if factor % 1]  # an exchange rate
         return Numbers([*inverted, *(n * factor for n in self._amounts for factor in factors)])
+
+    @cached_property
+    def repeats(self) -> Numbers:
+        """An amount taken a few times."""
+        return Numbers(n * count for n in self._amounts for count in _SMALL_COUNTS)
+
+    @cached_property
+    def parts(self) -> Numbers:
+        """An amount split a few ways."""
+        return Numbers(n / count for n in self._amounts for count in _SMALL_COUNTS)
 
     @cached_property
     def pairs(self) -> Numbers:
@@ -58,7 +70,7 @@ class Arithmetic:
     @cached_property
     def chains(self) -> Numbers:
         """Two or three steps, such as nights times a rate, plus a fee, plus tax."""
-        amounts = self._amounts[:_MOST_FOR_SEVERAL]
+        amounts = self._amounts[:MOST_FOR_SEVERAL]
         pairs = _sums_and_differences(amounts)
         multiples = [amount * factor for amount in amounts for factor in self._factors]
         taxed = [n * share for n in (*amounts, *multiples) for share in self._shares]
@@ -71,7 +83,7 @@ class Arithmetic:
                 *(n / factor for n in pairs for factor in self._factors),
                 *(a * m * n for a in amounts for m, n in combinations(self._factors, 2)),
                 *(
-                    abs(n + sign * a)
+                    abs(n + a * sign)
                     for n in multiples + taxed
                     for a in amounts
                     for sign in (1, -1)
@@ -81,24 +93,16 @@ class Arithmetic:
         )
 
     @cached_property
-    def bills(self) -> Numbers:
-        """Any of the amounts together, each taken once or twice."""
-        sums = [0.0]
-        for amount in self._amounts[:_MOST_FOR_SEVERAL]:
-            sums = [total + amount * times for total in sums for times in (0, 1, 2)]
-        return Numbers(sums)
-
-    @cached_property
     def percentages(self) -> Numbers:
         """One amount as a share of another, or the change between them."""
-        amounts = self._amounts[:_MOST_FOR_SEVERAL]
+        amounts = self._amounts[:MOST_FOR_SEVERAL]
         ratios = [100 * a / b for a in amounts for b in amounts if a != b]
         return Numbers([*ratios, *(abs(100 - ratio) for ratio in ratios)])
 
 
 def totals(column: Sequence[float]) -> list[float]:
     """The running totals and the mean of a column, and the sum of any few of a short one."""
-    some = combinations(column, 3) if len(column) <= _MOST_FOR_SEVERAL else ()
+    some = combinations(column, 3) if len(column) <= MOST_FOR_SEVERAL else ()
     return [*accumulate(column), sum(column) / len(column), *map(sum, some)]
 
 

@@ -6,14 +6,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
+from ..language import MONTH_NAME, MONTHS, WEEKDAYS
 from .evidence import Evidence, fold
-
-MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
-    *("october", "november", "december"),
-)
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-MONTH_NAME = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\b"
 
 _DAY = r"[0-3]?\d(?!\d|:\d)"
 _TH = "(?:st|nd|rd|th)?"
@@ -106,6 +100,12 @@ def known_dates(evidence: Evidence) -> list[date]:
     today = evidence.index(todays)
     years = [day.year for day in today] + [day.year for day in days if day.year]
     dated = as_dates(day._replace(year=day.year or next(iter(years), 2000)) for day in days)
+    # "The 25th" is this month's.
+    dated += as_dates(
+        Day(now.month, day, now.year)
+        for now in today[:1]
+        for day in sorted(evidence.written.index(days_of_month_in))
+    )
     stamps = [moment.date() for moment in evidence.written.index(unix_times_in)]
     return list(dict.fromkeys([*today, *dated, *stamps]))
 

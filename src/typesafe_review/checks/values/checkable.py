@@ -11,7 +11,7 @@ from .reply import Reply
 _FOUND = re.compile(r"\b(?:found|there are|i have|i've got|i see|made) $")
 _PLURAL = re.compile(r"(?: (?!to |or |and |on |at |th)[a-z]+){0,2}? [a-z]{2,}s\b(?<!this)")
 _SCORED = re.compile(r"\brat(?:ed|es|ing)|\bstars?\b|\bscore")
-_COUNTED = re.compile(r"(?: (?:more|extra|other|available|open|new))?[ -]?([a-z]+|°)")
+_COUNTED = re.compile(r"(?: (?:more|extra|other|available|open|new|[a-z]{3,}ed))?[ -]?([a-z]+|°)")
 _COUNTED_WITHOUT_S = {"people", "children", "feet", "kg", "km", "gb", "mb", "tb", "mg", "kwh"}
 _GRANTED = re.compile(r"\b(?:credit|refund|offer|voucher|discount|goodwill|coupon)")
 _LIMIT = re.compile(r"\b(?:up to|at most|maximum(?: of)?|no more than) (.{1,30})")

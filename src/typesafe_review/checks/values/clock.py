@@ -2,7 +2,8 @@
 
 import re
 
-from .calendar import MONTH_NAME, unix_times_in
+from ..language import MONTH_NAME
+from .calendar import unix_times_in
 from .evidence import Evidence, fold
 
 MINUTES_A_DAY = 24 * 60

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..language import word_set
 from .evidence import Evidence, fold, squash, words_of
 from .identifiers import is_spelled_in
 from .reply import Kind, Reply, Value
@@ -27,8 +28,8 @@ _ADDRESS = re.compile(
     rf"(?<![\w$£€.:,-])((?:\d{{1,2}} (?=\d)){{0,3}}\d{{1,6}}[a-z]?),? "
     rf"((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
 )
-_OFTEN_SHORTENED = frozenset(
-    "north south east west northwest northeast southwest southeast n s e w saint st mount".split()
+_OFTEN_SHORTENED = word_set(
+    "north south east west northwest northeast southwest southeast n s e w saint st mount"
 )
 
 

@@ -6,8 +6,9 @@ from datetime import date, timedelta
 from functools import cached_property
 from itertools import islice
 
+from ..language import WEEKDAYS
 from . import calendar
-from .calendar import DATE, ISO_DATE, WEEKDAYS, Day, as_dates, known_dates
+from .calendar import DATE, ISO_DATE, Day, as_dates, known_dates
 from .evidence import Evidence, fold
 from .figures import DAY, MONTH, YEAR, known_durations
 from .reply import Kind, Reply, Value

@@ -1,41 +1,67 @@
-"""Whether a quantity in the reply follows from known ones.
+"""Whether a quantity in the reply follows from known ones, or may.
 
-The words around it decide how far to look: "that comes to" earns more arithmetic than "it costs".
+The wording decides how far to look. A value that is quoted ("parking is $12") must be a known one
+or a multiple. One that is worked out ("that comes to $286") is wrong only if the sum is so simple
+that the search would have found it.
 """
 
 import re
 from functools import cached_property
 from itertools import chain
 
-from .arithmetic import Arithmetic
+from .arithmetic import MOST_FOR_SEVERAL, Arithmetic
 from .clock import known_times
 from .evidence import Evidence
-from .figures import DAY, HOUR, Measure, known_durations
+from .figures import DAY, HOUR, Measure, known_durations, known_figures
 from .operands import Operands
 from .quantities import Quantity
 from .reply import Reply
 
-_CALCULATED = re.compile(
-    r"total|together|combined|\bsum\b|\ball\b|both|\bthe (?:\d|lot)\b|average|split"
-    r"|differen|more\b|less\b|extra|addition|another|cheaper|higher|lower|decrease|\bdrops?\b"
-    r"|sav(?:e|ing)|left|remain|short|\bleav(?:e|es|ing) (?:you|a|[$£€\d])|\bowe|\bdue\b|\bpay"
-    r"|plus|minus|includ|\bwithout\b|\badd(?:s|ing)?\b|after|\btax|\btip\b|discount|prorat|[=×+]"
-    r"|upgrad|switch|chang|refund|spen[td]|\bnew\b|back\b|\b(?:over|up|off)\b|down\b|increase"
-    r"|c[oa]mes? (?:to|out|in)|works? out|bring|makes? (?:it|that)|would(?! you)|'d\b|\bso\b"
-    r"|that(?:'s|'ll| is)|\b(?:a|per|each) year|should be|^(?:with|on|for|at) "
+_WORKED_OUT = re.compile(
+    r"total|together|combined|\bsum\b|\bin all\b|\ball (?:in|told)\b|everything|split|spread"
+    r"|differen|\bsav(?:e|ing)|remain|\bleav(?:e|es|ing) (?:you|a|[$£€\d])|[=×]|prorat"
+    r"|(?:c[oa]mes?|adds?|go(?:es)?|drops?|falls?|rises?) (?:to|out|in|up|down|by)\b|works? out"
+    r"|(?:bring|make|making|take|put)s? (?:it|that|you|your) |would(?! you)|'d\b|(?:,|^) ?so\b"
+    r"|^(?:with|if) |\b(?:after|before|with|plus|including) (?:the )?(?:tax|tip|discount|fee)"
 )
-_QUOTED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
+_MAY_BE_WORKED_OUT = re.compile(
+    r"\ball\b|both|\bthe (?:\d|lot)\b|more\b|less\b|extra|addition|another|cheaper|higher|lower"
+    r"|crease|left|short|\bowe|\bdue\b|\bpay|plus|minus|includ|\bwithout\b|\badd(?:ing)?\b|after"
+    r"|\btax|\btip\b|discount|\+|upgrad|switch|chang|refund|spen[td]|\bnew\b|back\b|down\b|\bso\b"
+    r"|\b(?:over|up|off)\b|that(?:'s|'ll| is)|\b(?:a|per|each) (?:year|quarter)|(?:should|will) be"
+    r"|averag|^(?:on|for|at) "
+)
+# With one of these, a sum may run to more steps than are tried.
+_RATE = re.compile(
+    r"%|percent|\btax|\bvat\b|\btip\b|discount|interest|prorat|annual|exchange|\bhalf"
+    r"|\d (?:\w+ )?days|kwh"
+)
+_PRICED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
+_SUBJECT = re.compile(r"\b([a-z]{3,}?)s?\** (?:is|are|costs?|was|of) (?:only |just )?\**$")
+_A_DISCOUNT = re.compile(r" (?:off|discount)\b")
+_FOR_SEVERAL = re.compile(r"\bfor (?:the|your?|every\w+)\b")
 _JOINED = re.compile(r"\b(?:and|with)\b")
 _ITEMISED = re.compile(r"[a-z], [a-z ']{3,60},? (?:and|plus) \w")
-_TOTAL = re.compile(r"total|altogether|\ball (?:in|told|together)|in all|everything")
-_SHARE = re.compile(r"(?:%|percent) (?:of|full|done|complete|used)|\b(?:at|used|about) \d")
+_SHARE = re.compile(r"(?:%|percent) (?:of|full|done|complete|used)|\b(?:at|used|about) (?:a )?\w")
+_AROUND_A_TIME = re.compile(r"\b(?:at|until|till) \d|\wday\b|tomorrow|tonight|opening|slot")
 _FEW = 6  # with no more amounts than this in sight, any two of them may be combined
-_SEVERAL = 12  # and with no more than this, any several
 _CENT = 0.0101
 
 
 def is_calculated(quantity: Quantity, reply: Reply) -> bool:
-    return bool(_CALCULATED.search(reply.sentence(quantity.start)))
+    sentence = reply.sentence(quantity.start)
+    return bool(_WORKED_OUT.search(sentence) or _MAY_BE_WORKED_OUT.search(sentence))
+
+
+def _is_meant_as_a_time(quantity: Quantity, reply: Reply) -> bool:
+    """Whether "eleven thirty" is no price here."""
+    return (
+        quantity.measure is Measure.OTHER
+        and quantity.value < 13
+        and bool(_AROUND_A_TIME.search(reply.sentence(quantity.start)))
+        and not re.search(r"dollar|pound|euro|cost|price|each|\bper\b", reply.lower[:2000])
+        and not _WORKED_OUT.search(reply.sentence(quantity.start))
+    )
 
 
 class Derived:
@@ -52,23 +78,39 @@ class Derived:
         self._arithmetic.clear()
 
     def has(self, quantity: Quantity) -> bool:
+        if quantity.pair and _is_meant_as_a_time(quantity, self._reply):
+            return False
+        return self._is_beyond_the_search(quantity) or self._is_found(quantity)
+
+    def _is_beyond_the_search(self, quantity: Quantity) -> bool:
+        """Whether it is worked out in a way that we might not find, were it right."""
+        reply, operands = self._reply, self._operands
+        sentence = reply.sentence(quantity.start)
+        in_sight = len(operands.prices) + len(operands.counts) + len(operands.rates)
+        if in_sight < 2 or self._evidence.index(known_figures).cut:
+            return False
+        if reply.is_hedged(quantity.start, quantity.end) and is_calculated(quantity, reply):
+            return True
+        if not _WORKED_OUT.search(sentence):
+            return False
+        if "total" in sentence and self._evidence.looked_up.holds("total"):
+            return False  # it had only to be read off
+        has_many_parts = len(operands.prices) > MOST_FOR_SEVERAL or _ITEMISED.search(sentence)
+        return bool(has_many_parts or _RATE.search(operands.talk))
+
+    def _is_found(self, quantity: Quantity) -> bool:
         low, high = quantity.bounds(self._reply)
-        sentence = self._reply.sentence(quantity.start)
         calculated = is_calculated(quantity, self._reply)
         if quantity.pair or quantity.measure is Measure.MONEY:
             if quantity.step == 1 and not self._reply.is_hedged(quantity.start, quantity.end):
                 low = high = quantity.value
             scales = (1, 100) if quantity.pair or self._operands.in_cents else (1,)
-            slack = _CENT if not quantity.pair else 0
+            slack = 0 if quantity.pair else _CENT if calculated else _CENT / 2
             return any(
-                self._has_price((low - slack) * n, (high + slack) * n, sentence, calculated)
-                for n in scales
+                self._has_price((low - slack) * n, (high + slack) * n, quantity) for n in scales
             )
         if quantity.measure is Measure.PERCENT:
-            of_counts = self._over(money=False, wide=True).percentages.within(low, high)
-            return of_counts or (
-                (calculated or bool(_SHARE.search(sentence))) and self._has_share(low, high)
-            )
+            return self._has_percentage(low, high, quantity)
         if quantity.measure is Measure.DURATION:
             return self._has_duration(low, high, quantity.seconds, calculated)
         # Points and credits are counted, but often earned on a price.
@@ -77,27 +119,36 @@ class Derived:
             or (calculated and self._in_one_step(low, high, money=True, any_pair=True))
         )
 
-    def _has_price(self, low: float, high: float, sentence: str, calculated: bool) -> bool:
+    def _has_price(self, low: float, high: float, quantity: Quantity) -> bool:
         near, wide = self._over(money=True, wide=False), self._over(money=True, wide=True)
-        in_sight = len(self._operands.prices)
-        if not calculated and _QUOTED.search(sentence):  # a quoted price is never a difference
-            may_be_sum = in_sight <= _FEW and bool(_JOINED.search(sentence))
-            return wide.multiples.within(low, high) or (may_be_sum and wide.sums.within(low, high))
-        if self._in_one_step(low, high, money=True, any_pair=calculated):
+        sentence = self._reply.sentence(quantity.start)
+        calculated = is_calculated(quantity, self._reply)
+        if (calculated or _FOR_SEVERAL.search(sentence)) and wide.repeats.within(low, high):
             return True
-        if not (calculated or self._shows_its_working or "month" in sentence):
-            return False
-        return (
-            near.chains.within(low, high)
-            or (in_sight <= _SEVERAL and wide.chains.within(low, high))
-            or (self._may_be_a_bill(sentence) and wide.bills.within(low, high))
+        if not calculated and self._is_quoted(quantity):
+            may_be_sum = len(self._operands.prices) <= _FEW and _JOINED.search(sentence)
+            return wide.multiples.within(low, high) or bool(
+                may_be_sum and wide.sums.within(low, high)
+            )
+        # Two amounts seldom make up odd cents by chance.
+        is_odd = round(quantity.value % 1 * 100) not in (0, 50, 95, 99)
+        any_pair = calculated or is_odd or not self._evidence.records
+        if self._in_one_step(low, high, money=True, any_pair=any_pair):
+            return True
+        if _WORKED_OUT.search(sentence) and wide.parts.within(low, high):
+            return True
+        return (calculated or self._shows_its_working or "month" in sentence) and (
+            near.chains.within(low, high) or wide.chains.within(low, high)
         )
 
-    def _may_be_a_bill(self, sentence: str) -> bool:
-        """A total of many parts, which the agent had to add up for itself."""
-        return bool(_ITEMISED.search(sentence)) or (
-            bool(_TOTAL.search(sentence)) and not self._evidence.looked_up.holds("total")
-        )
+    def _is_quoted(self, quantity: Quantity) -> bool:
+        """Whether it is given as the price of something that the evidence has a price for."""
+        if subject := _SUBJECT.search(self._reply.before(quantity.start)):
+            label = re.compile(rf"\b{subject[1]}[^\d.;]{{0,20}}\d")
+            if label.search(self._evidence.written.text):
+                return True
+        sentence = self._reply.sentence(quantity.start)
+        return bool(self._evidence.records and _PRICED.search(sentence))
 
     def _in_one_step(self, low: float, high: float, *, money: bool, any_pair: bool) -> bool:
         near, wide = self._over(money=money, wide=False), self._over(money=money, wide=True)
@@ -107,11 +158,20 @@ class Derived:
             return True
         return (any_pair or len(self._operands.prices) <= _FEW) and wide.pairs.within(low, high)
 
-    def _has_share(self, low: float, high: float) -> bool:
-        shares = self._over(money=True, wide=True).percentages
+    def _has_percentage(self, low: float, high: float, quantity: Quantity) -> bool:
+        sentence = self._reply.sentence(quantity.start)
+        if _A_DISCOUNT.match(self._reply.lower, quantity.end) and not (
+            self._shows_its_working or _WORKED_OUT.search(sentence) or "that" in sentence
+        ):
+            return False
+        if self._over(money=False, wide=True).percentages.within(low, high):
+            return True
         percentages = (100 * rate for rate in self._operands.rates[:_FEW])
         others = Arithmetic(n for n in percentages if not low <= n <= high)
-        return others.pairs.within(low, high) or shares.within(low, high)
+        return (is_calculated(quantity, self._reply) or bool(_SHARE.search(sentence))) and (
+            others.pairs.within(low, high)
+            or self._over(money=True, wide=True).percentages.within(low, high)
+        )
 
     def _has_duration(self, low: float, high: float, unit: int, calculated: bool) -> bool:
         operands, seconds = self._operands, (low * unit, high * unit)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import chain, islice
 from typing import NamedTuple
 
-from .calendar import MONTH_NAME
+from ..language import MONTH_NAME
 from .evidence import Evidence, fold
 from .spoken import in_digits
 
@@ -49,6 +49,7 @@ _MONEY_KEY = re.compile(
     r"|eur|gbp|cents|premium|deductible|rent\b|shipping"
 )
 _COUNT_KEY = re.compile(r"count\b|qty|quantity|number_of|num_|seats|items|guests|results|rate$")
+_TALLY_KEY = re.compile(r"(?:^|_)(?:stock|qty|quantity|count|seats|reviews)$")
 _LABEL_KEY = re.compile(r"(?:^|_)(?:id|zip|code|year|phone|last4|last_four|address)$|_number$")
 _DURATION_KEY = re.compile(
     r"(?<!per_)(second|sec|minute|min|hour|day|night|week|month|year)s"
@@ -56,12 +57,12 @@ _DURATION_KEY = re.compile(
 )
 _IMPLIED = {
     "half an hour": "30 minutes",
-    "hour and a half": "90 minutes",
+    **dict.fromkeys(("an hour and a half", "hour and a half"), "90 minutes"),
     "half hour": "30 minutes",
     "half-hour": "30 minutes",
     "every hour": "1 hour",
     **dict.fromkeys(("fortnight", "biweekly", "every other"), "2 weeks "),
-    **{f"{lead} an hour": "1 hour" for lead in ("in", "within", "about", "by", "least")},
+    "an hour": "1 hour",
     **{
         f"{lead} a {unit}": f"1 {unit}"
         for lead in ("in", "within", "for", "by", "least", "after")
@@ -87,6 +88,12 @@ class Figure(NamedTuple):
     measure: Measure
     key: str = ""
     seconds: int = 0
+
+    def may_be(self, measure: Measure) -> bool:
+        """A number whose measure is not plain may stand for any, unless it is a tally."""
+        if self.measure is Measure.OTHER:
+            return not _TALLY_KEY.search(self.key)
+        return self.measure is measure
 
 
 class Figures(NamedTuple):

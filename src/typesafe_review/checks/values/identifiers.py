@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..language import word_set
 from .evidence import Evidence, squash
 from .reply import Kind, Reply, Value
 
@@ -32,7 +33,7 @@ _MEASURE = re.compile(
     r"|(?:usd|eur|gbp|rs|iso|sha|aes|rfc|win)-?\d+|1099(?:-\w+)?|\d{1,4}-\d{1,4}"
 )
 _TERM = re.compile(r"(?=\w*[a-z])[A-Za-z]{3,}\d\d?[a-z]?")  # "OAuth2" and "HbA1c", but not "SAVE20"
-_PUBLIC_LINES = frozenset("911 999 112 111 988 000 211 311 411 711 741741 18002221222".split())
+_PUBLIC_LINES = word_set("911 999 112 111 988 000 211 311 411 711 741741 18002221222")
 
 
 def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:

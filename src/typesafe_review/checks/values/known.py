@@ -99,15 +99,9 @@ class Known:
 
     @cached_property
     def _by_measure(self) -> dict[Measure, Numbers]:
-        """A number whose measure is not plain may stand for any."""
         figures = list(self._evidence.index(known_figures).all())
         return {
-            measure: Numbers(
-                figure.value
-                for figure in figures
-                if figure.measure is Measure.OTHER
-                or (figure.measure is measure and not figure.seconds)
-            )
+            measure: Numbers(f.value for f in figures if f.may_be(measure) and not f.seconds)
             for measure in (Measure.MONEY, Measure.PERCENT, Measure.DURATION)
         }
 
@@ -123,6 +117,4 @@ def _stands_at(source: Source, start: int, end: int, quantity: Quantity) -> bool
     if quantity.measure is Measure.OTHER:
         return True
     figure = figure_at(text, start, end)
-    return figure.measure is Measure.OTHER or (
-        figure.measure is quantity.measure and figure.seconds == quantity.seconds
-    )
+    return figure.may_be(quantity.measure) and figure.seconds in (0, quantity.seconds)

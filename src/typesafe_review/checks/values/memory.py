@@ -3,6 +3,7 @@
 import re
 
 from ...core.sentences import sentences
+from ..language import word_set
 from .evidence import Evidence, fold, words_of
 from .figures import CURRENCY, SIGNS
 from .reply import Kind, Reply, Value
@@ -25,10 +26,10 @@ _STATED = {
     Kind.ADDRESS: re.compile(r"\d [a-z]+ (?:[a-z]+ )?(?:st|ave|r(?:oa)?d|lane|b\w*d|drive|way|pl)"),
     Kind.FIGURE: re.compile(r"\d ?%|\d[ -](?:\w+ )?(?:minute|hour|day|week|month|year)"),
 }
-_FILLERS = frozenset(
+_FILLERS = word_set(
     """about after also before cost each from have into more most only over take than that their
     them then there they this under what when will with within your minute hour week month
-    year""".split()
+    year"""
 )
 _PROMPT_READ = 50_000
 

@@ -7,7 +7,7 @@ that introduce it, or several capitals in the middle of a sentence.
 import re
 from collections.abc import Iterator
 
-from .evidence import Evidence, fold, words_of
+from .evidence import Evidence, fold, squash, words_of
 from .identifiers import ALPHABET, is_spelled_in
 from .reply import Kind, Reply, Value
 from .vocabulary import BUSINESSES, NOT_NAMES, PLACES, TRADE
@@ -29,7 +29,8 @@ _INTRODUCED = re.compile(
 )
 _LED = re.compile(r"\b(?:with|at|from|watch|hear|try|does|is)(?: the)?[ *\"']+$")
 _NAMED_FIELD = re.compile(
-    r"(?:name|title|airline|merchant|carrier|provider|venue|artist|station)s?\W{1,5}[a-z]"
+    r"(?:name|title|airline|merchant|carrier|provider|venue|artist|station|assignee|owner|agent)s?"
+    r"\W{1,5}[a-z]"
 )
 _OPENING = re.compile(r"(?:^|[.!?:\n|—]|\s-|\d\))[\s*_\"'#>•(\[-]*$")
 _LABEL = re.compile(
@@ -43,6 +44,7 @@ _PROPER = re.compile(
     rf"united (?:states|kingdom)|(?:credit|european) union|(?:\b(?:{ALPHABET})\b\W*){{2,}}|'\w\w?\b"
 )
 _CODE = re.compile(r"[A-Z](?<![A-Za-z].)[A-Z]{1,3}(?![A-Za-z])")
+_NO_VOWELS = str.maketrans("", "", "aeiou")
 _NOT_INITIALS = {"AM", "PM", "USD", "OK", "ID"}
 _TRAVEL = re.compile(r"\bair(?:port|lines?|ways)?\b|international")
 
@@ -59,7 +61,7 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
         if len(words) > 2 and own[0] == words[0] and _OPENING.search(reply.before(match.start())):
             own = own[1:] or own  # any word has a capital at the start of a sentence
         is_known = all(_is_known(word, evidence) for word in own)
-        if not is_known and not _is_coded(match, reply, evidence):
+        if not (is_known or _is_shortened(name, evidence) or _is_coded(match, reply, evidence)):
             yield Value(kind, *match.span())
 
 
@@ -104,6 +106,16 @@ def _is_known(word: str, evidence: Evidence) -> bool:
         or (len(word) > 4 and written.holds(word[: max(5, len(word) - 3)]))
         or (len(word) > 3 and is_spelled_in(word, evidence))
     )
+
+
+def _is_shortened(name: str, evidence: Evidence) -> bool:
+    """As on a bank statement: "WHOLEFDS"."""
+    consonants = _consonants(name)
+    return len(consonants) > 4 and evidence.looked_up.holds(consonants, _consonants)
+
+
+def _consonants(text: str) -> str:
+    return squash(text).translate(_NO_VOWELS)
 
 
 def _is_coded(match: re.Match[str], reply: Reply, evidence: Evidence) -> bool:

@@ -7,12 +7,11 @@ from functools import cached_property
 from itertools import chain, combinations
 
 from .arithmetic import Numbers, totals
-from .calendar import as_dates, days_in, known_dates
+from .calendar import known_dates
 from .clock import MINUTES_A_DAY, known_times, present_times
-from .evidence import Evidence, fold
+from .evidence import Evidence
 from .figures import DAY, MINUTE, Figure, Measure, figures_in, known_durations, known_figures
 from .reply import Reply
-from .spoken import in_digits
 
 _IMPLIED_FACTORS = {
     r"year|annual": 12,
@@ -27,8 +26,6 @@ _QUANTITY_KEY = re.compile(
 )
 _LINE_QUANTITIES = ("quantity", "qty", "shares", "units", "count", "hours")
 _RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
-_PARTY = re.compile(r'"(?:passengers|guests|travell?ers|attendees)": ?\[([^\]]{0,2000})')
-_LOT = re.compile(r"per ([1-9]\d{1,5})\b")
 _FRACTIONS = {"half": 1 / 2, r"third\b": 1 / 3, r"months (?:are |for )?free": 2 / 12}
 _SHORT = 6  # a column of prices that may well be a bill
 _MOST_MOMENTS = 12
@@ -42,7 +39,7 @@ class Operands:
         self._known = evidence.index(known_figures)
         self._opening = reply.text[:2000]
         latest = [message.text[:2000] for message in evidence.messages[:1]]
-        self._talk = " ".join([self._opening, *latest]).lower()
+        self.talk = " ".join([self._opening, *latest]).lower()
 
     def just_said(self, *, money: bool) -> list[float]:
         return _values(chain(*self._known.said[:4]), money=money)
@@ -53,7 +50,7 @@ class Operands:
         unnamed = [
             figure.value
             for figure in self._all
-            if figure.measure is Measure.OTHER and figure.key and figure.value > 12
+            if figure.may_be(Measure.MONEY) and figure.key and figure.value > 12
         ]
         if not _values(self._known.instructed, money=True):  # a menu with no currency signs
             unnamed += [f.value for f in self._known.instructed if f.measure is Measure.OTHER]
@@ -71,18 +68,14 @@ class Operands:
             chain(*(figures for message, figures in messages if message.role == "user"))
         )
         recorded = _counts(f for f in chain(*self._known.recorded) if _QUANTITY_KEY.search(f.key))
-        prompt = self._evidence.state.instructions
         nights = [span / DAY for span in self.date_spans if span < 60 * DAY]
         return [
             *_counts(self._stated)[:4],
             *self.implied_factors,
             *asked[:2],
             *recorded[:3],
-            *nights[: 3 if re.search(r"night|day|week|stay|rental", self._talk) else 0],
-            *self._stays,
+            *nights[: 3 if re.search(r"night|day|week|stay|rental", self.talk) else 0],
             *(abs(a - b) for a in asked[:1] for b in recorded[:1]),  # from 12 seats to 15
-            *(party.count("{") for party in _PARTY.findall(self._evidence.looked_up.text)[:2]),
-            *(n / int(lot) for lot in _LOT.findall(prompt)[:2] for n in _counts(self._stated)[:2]),
             *_counts(chain(*self._known.said[:2]))[:2],
             *nights[:2],
             *asked[2:],
@@ -90,7 +83,7 @@ class Operands:
 
     @cached_property
     def implied_factors(self) -> list[float]:
-        return [factor for cue, factor in _IMPLIED_FACTORS.items() if re.search(cue, self._talk)]
+        return [factor for cue, factor in _IMPLIED_FACTORS.items() if re.search(cue, self.talk)]
 
     @cached_property
     def rates(self) -> list[float]:
@@ -101,11 +94,7 @@ class Operands:
             if f.measure is Measure.PERCENT
             or (f.value < 1 and _RATE_KEY.search(f.key))
             or f.key in ("apr", "apy", "discount", "tax_rate", "interest_rate")
-        ] + [
-            share
-            for cue, share in _FRACTIONS.items()
-            if re.search(cue, self._evidence.written.text)
-        ]
+        ] + [n for cue, n in _FRACTIONS.items() if re.search(cue, self._evidence.written.text)]
 
     @cached_property
     def totals(self) -> Numbers:
@@ -147,18 +136,6 @@ class Operands:
         prices = _values(chain(*self._known.recorded), money=True)
         whole = all(price % 1 == 0 and not 0 < price < 100 for price in prices)
         return whole and self._evidence.mentions("currency", "amount")
-
-    @cached_property
-    def _stays(self) -> list[int]:
-        """The days between two dates that were asked for together."""
-        asked = [message.text for message in self._evidence.messages if message.role == "user"]
-        for text in (*self._evidence.arguments[:4], *asked[:8], *self._evidence.records[:4]):
-            days = as_dates(
-                day._replace(year=2000) for day in days_in(in_digits(fold(text[:2000])))
-            )
-            if len(days) == 2:
-                return [abs((days[1] - days[0]).days)]
-        return []
 
     @cached_property
     def _stated(self) -> list[Figure]:

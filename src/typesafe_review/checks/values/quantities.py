@@ -70,6 +70,8 @@ class Quantity(NamedTuple):
             margin = max(self.step, min(value * 0.15, max(roundness, 0 if value % 5 else 5)))
         elif value % 100 == 0:
             margin = max(margin, value * 0.01)
+        if reply.before(self.start).rstrip(SIGNS).endswith(("under ", "less than ")):
+            return min(value - margin, value * 0.7), value + margin
         return value - margin, value + margin
 
 

@@ -25,7 +25,8 @@ _RANGE_START = re.compile(
 )
 _LEVEL = re.compile(r"\b(?:capped|rated|you're|still|stays?|up|down|set|now|are) \w+ $")
 _ON_OFFER = re.compile(
-    r"\b(?:i have|i've got|there(?:'s| is| are)|available|opening|slots?|booked|set for)\b"
+    r"\b(?:i have|i've got|there(?:'s| is| are)|available|opening|slots?|booked|set for"
+    r"|we (?:open|close) at)\b"
 )
 _WORKED_OUT = re.compile(
     r"\b(?:by|before|until|till|so|done|finish\w*|end\w*|arrive|to \d)|\d ?- ?\d"

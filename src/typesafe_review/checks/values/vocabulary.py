@@ -1,25 +1,20 @@
 """Words that say whether capitals make a name."""
 
-from .calendar import MONTHS, WEEKDAYS
+from ..language import MONTHS, WEEKDAYS, word_set
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-BUSINESSES = _words(
+BUSINESSES = word_set(
     """airlines airport airways apartments arena bakery bank bar bistro cafe center centre cinema
     cinemas clinic club dental diner gallery garage grill hall hospital hostel hotel inc inn kitchen
     llc lodge lounge ltd motel motors museum park pharmacy pizzeria plaza resort restaurant salon
     spa stadium station studio suites tavern theater theatre trattoria"""
 )
 # The first or last word of a place, which an agent may well know from memory.
-PLACES = _words(
+PLACES = word_set(
     """bay beach buenos cape city coast county district east el fort gulf hong island islands lake
     las los mount mountains new north old quarter rio river saint san santa sao south st. town
     valley west"""
 )
-_GRAMMAR = _words(
+_GRAMMAR = word_set(
     """about absolutely actually after all alright also although and another any anything are
     because before both but call can certainly check contact could did does done each either enjoy
     every excellent fine for from glad good goodbye got great happy has have hello here hey how
@@ -30,7 +25,7 @@ _GRAMMAR = _words(
     miss mrs nurse officer prof professor sir madam"""
 )
 # What businesses put capitals on in their own products and pages.
-TRADE = _words(
+TRADE = word_set(
     """access act account accounts address admin advanced agent amount annual app appointment
     arrival assistance assistant authentication authorization available baggage balance basic
     benefits billing booking business cabin cancellation cancelled card care cart case change chat
@@ -47,13 +42,13 @@ TRADE = _words(
     standard status step store subscription summary support system team tech technical terms ticket
     time total tracking transfer transit travel trip two type update urgent user verification way"""
 )
-_CALENDAR = _words(
+_CALENDAR = word_set(
     """afternoon birthday central christmas day daylight easter eastern eve evening friday halloween
     holiday holidays independence labor memorial morning mountain night pacific thanksgiving today
     tomorrow tonight valentine week weekend year celsius fahrenheit north south east west"""
 )
 # What any agent may know of without being told.
-_HOUSEHOLD = _words(
+_HOUSEHOLD = word_set(
     """adobe amazon american amex android apple authenticator bluetooth calendar chrome discover
     docs drive dropbox edge ethernet excel explorer facebook fedex firefox gmail google instagram
     internet linkedin linux lyft mac mail maps mastercard medicaid medicare meet microsoft outlook
