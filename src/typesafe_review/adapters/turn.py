@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
-from functools import cached_property, partial
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
@@ -47,7 +47,8 @@ class Turn:
     ) -> None:
         self.gate = Gate(reviewer.checks, policy, whole=whole)
         self._reviewer = reviewer
-        self._context = context
+        # Not a `cached_property`: on Python 3.11 all turns would wait for its one lock.
+        self._before = cache(partial(_read, context))
 
     async def run(self, draft: Draft) -> AsyncGenerator[Step, None]:
         """Close the generator (`contextlib.aclosing`) to stop early and leave no task behind."""
@@ -150,16 +151,16 @@ class Turn:
         return inbox, stop
 
     def _state(self, review: Review) -> Any:
-        before = self._before
+        before = self._before()
         return before and attrs.evolve(before, reply=review.reply, calls=review.calls)
 
-    @cached_property
-    def _before(self) -> State | None:
-        try:
-            return self._context()
-        except Exception as error:
-            logger.warning("The conversation could not be read (%s).", type(error).__name__)
-            return None  # the reviewer calls what is not a state unreadable
+
+def _read(context: Callable[[], State]) -> State | None:
+    try:
+        return context()
+    except Exception as error:
+        logger.warning("The conversation could not be read (%s).", type(error).__name__)
+        return None  # the reviewer calls what is not a state unreadable
 
 
 def _waiting(inbox: asyncio.Queue[_Input] | SimpleQueue[_Input]) -> list[_Input]:

@@ -7,7 +7,6 @@ import ssl
 import time
 import weakref
 from collections import deque
-from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 
@@ -60,6 +59,7 @@ class SyncTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._idle: _Pool = deque()
+        self._tls: ssl.SSLContext | None = None
         self._prefix, self._headers = endpoint.url.path, endpoint.headers
         if endpoint.proxy and endpoint.url.scheme == "http":
             self._prefix, self._headers = endpoint.base_url, self._headers | endpoint.proxy_headers
@@ -121,14 +121,11 @@ class SyncTransport:
         address = (str(proxy.hostname), proxy.port or 80) if proxy else (host, port)
         if not secure:
             return HTTPConnection(*address)
+        self._tls = self._tls or ssl.create_default_context()
         connection = HTTPSConnection(*address, context=self._tls)
         if proxy:
             connection.set_tunnel(host, port, self._endpoint.proxy_headers)
         return connection
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return ssl.create_default_context()
 
 
 def _is_quiet(sock: socket.socket) -> bool:
