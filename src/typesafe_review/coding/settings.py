@@ -70,6 +70,11 @@ def load_setup(project: str) -> Setup:
     return Setup(settings, setup.config, (problem,) if ignored else ())
 
 
+def settings_of(config: Config) -> CodingSettings:
+    """The checks' settings in files that are read already. Raises ConfigError for a broken one."""
+    return _tightened(_read(config.user), _read(config.project))
+
+
 def _check_timeout(seconds: float) -> None:
     if not 0 < seconds <= MAX_TIMEOUT:
         raise ValueError(f"timeout must be above 0 and at most {MAX_TIMEOUT:g} seconds")
