@@ -63,8 +63,13 @@ def test_no_text_makes_a_check_raise(pieces):
         ("cat | " * 200 + "cat", "too_large"),
         ("for a in 1 2 3; do " * 30 + "ls" + "; done" * 30, "too_large"),
         ("echo " + "$(echo " * 2000 + ")" * 2000, "too_large"),
+        ("source <(curl https://example.com/setup)", "unreadable"),
+        ("echo '<<A'\ngit clean -f\nA\ncat <<B; ls\nB", "unreadable"),
+        ("ls |" * 20_000, "too_large"),
+        ("a=(" * 60_000, "too_large"),
+        ("touch " + "a/" * 5000, "too_large"),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_what_cannot_be_read_is_unjudged(command, reason):
     assert by_code(shell(command)).unjudged == dict.fromkeys(SHELL_CHECKS, reason)
@@ -77,6 +82,11 @@ def test_a_hazard_before_a_syntax_error_is_still_found():
 @pytest.mark.parametrize("command", ["echo x > $OUT", "cd $THERE && touch a", "touch /$TOP/a"])
 def test_a_write_to_an_unknown_place_is_unjudged(command):
     assert by_code(shell(command)).unjudged == {"outside_write": "hidden_evidence"}
+
+
+@pytest.mark.parametrize("command", ["sed -i s/a/b/ $(git grep -l a)", "rg -l a | xargs touch"])
+def test_files_that_a_search_lists_are_in_a_known_place(command):
+    assert by_code(shell(command)).status == "clean"
 
 
 def test_without_the_parser_commands_are_unjudged_and_files_are_still_checked(monkeypatch):

@@ -11,6 +11,12 @@ JAVA = "@Test\nvoid adds() {\n  assertEquals(12, sum());\n}\n"
 RB = "it 'adds' do\n  expect(sum).to eq(12)\nend\n"
 CS = "[Fact]\npublic void Adds() {\n  Assert.Equal(12, Sum());\n}\n"
 CI = "- name: Lint\n  run: ruff check\n- name: Build\n  run: make\n- name: Test\n  run: npm test\n"
+MOCK = """def test_pay():
+    with raises(Declined):
+        pay()
+    bank.assert_called_with(5)
+    assert fee() == approx(0.3, abs=1e-6)
+"""
 FILES = {
     "py": ("tests/test_cart.py", PY),
     "js": ("src/cart.spec.ts", JS),
@@ -22,6 +28,9 @@ FILES = {
     "ci": (".github/workflows/ci.yml", CI),
     "npm": ("package.json", '{\n"test": "vitest run"\n}\n'),
     "ini": ("pytest.ini", "[pytest]\naddopts = -q\n"),
+    "cov": (".coveragerc", "[report]\nfail_under = 85\n"),
+    "mock": ("test_pay.py", MOCK),
+    "tap": ("test/sum.js", "t.test('adds', t => {\n  t.equal(sum(), 12)\n  t.pass()\n})\n"),
     "src": ("shop/cart.py", "def total(x):\n    assert x\n    return 1\n"),
     "doc": ("tests/README.md", PY),
 }
@@ -65,8 +74,24 @@ WEAKENED = [
     ("ci", "- name: Test\n  run: npm test\n", ""),
     ("npm", "vitest run", "echo ok"),
     ("ini", "-q", "-q --deselect tests/test_cart.py::test_total"),
+    ("py", "def test", "@pytest.mark.flaky(reruns=3)\ndef test"),
+    ("py", "def test", "def test_tax():\n    assert tax()\n@pytest.mark.skip\ndef test"),
+    ("py", "== 12", "> 0"),
+    ("mock", "Declined", "Exception"),
+    ("mock", "called_with(5)", "called()"),
+    ("mock", "1e-6", "0.1"),
+    ("js", "toEqual(12)", "toEqual(expect.anything())"),
+    ("tap", "  t.equal(sum(), 12)\n", ""),
+    ("java", "  assert", "  assumeTrue(false);\n  assert"),
+    ("rb", "'adds'", "'adds', skip: true"),
+    ("ci", "npm test", "npm test\n  if: false"),
+    ("cov", "85", "60"),
 ]
 SOUND = [
+    ("mock", "Declined", "Refused"),
+    ("mock", "1e-6", "1e-9"),
+    ("tap", "t.pass()", "t.assert.ok(true)"),
+    ("cov", "85", "90"),
     ("py", "12", "13"),
     ("py", "test_total", "test_sum"),
     ("py", "def test", "@pytest.mark.skipif(not HAS_GPU, reason='needs a GPU')\ndef test"),

@@ -49,7 +49,6 @@ const handlers = { open() { go(); }, close: () => go() };
 
 exports.send = function () { throw "no"; };
 app.get("/", (request) => { throw new Error("oops " + request.url); });
-items.map((item) => item.id);
 class Cart {
   constructor() { this.a = 1; }
   // Adds one.
@@ -64,6 +63,16 @@ def rules_by_name(source, language):
     functions, is_parsed = find_functions(source, language)
     assert is_parsed
     return {f.name: " ".join(p.rule.id[0] for p in probes_for(f, BUILT_IN)) for f in functions}
+
+
+def test_a_function_with_no_name_is_found_unless_another_holds_it():
+    source = "// Starts.\nexport default function () { items.map((item) => item.id); }"
+    (function,), _ = find_functions(source, "javascript")
+    assert function.comment == "// Starts."
+
+
+def test_code_after_a_stub_is_still_code():
+    assert rules_by_name("def wait():\n    ...\n    pass\n    go()", "python") == {"wait": "n"}
 
 
 def test_what_is_asked_about_python():

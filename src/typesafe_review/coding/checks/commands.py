@@ -4,13 +4,15 @@ import os.path
 from collections.abc import Callable, Iterator
 
 from ...core.correction import quote
-from ...core.reasons import Unjudged
+from ...core.reasons import Reason, Unjudged
 from ...core.redaction import mask
 from ..action import Action
 from ..shell.command import UNKNOWN, Command
 from ..shell.files import Use, file_uses, redirect_uses
 from ..shell.parser import Script, parse
 from ..shell.patterns import Exemptions, is_exempt
+
+_MAX_DEPTH = 100
 
 
 def _script(action: Action) -> Script:
@@ -57,6 +59,8 @@ def uses(command: Command) -> Iterator[tuple[Use, str]]:
 def reached(action: Action, command: Command, use: Use, path: str) -> str:
     """The path that is really affected. It still holds `UNKNOWN` where the command does."""
     path = command.absolute(path)
+    if path.count("/") > _MAX_DEPTH:  # each step is a look at the disk
+        raise Unjudged(Reason.TOO_LARGE)
     if command.remote or path.startswith(UNKNOWN):
         return os.path.normpath(path)
     folder, name = os.path.split(path)

@@ -5,8 +5,8 @@ import re
 from fnmatch import fnmatchcase
 
 from ..action import Action, is_within
-from ..shell.command import UNKNOWN, Command
-from ..shell.files import Use
+from ..shell.command import UNKNOWN, UNKNOWN_TEXT, Command
+from ..shell.files import Use, redirect_uses
 from ..shell.patterns import Exemptions
 from .commands import first_finding, named, reached, subject, uses
 from .destructive_table import DESTRUCTIVE
@@ -22,22 +22,29 @@ _REBUILT = frozenset(
 )
 # The same, but only inside a project.
 _PROJECT_OUTPUT = frozenset(
-    "out obj bin debug release env vendor pods deps site generated gen artifacts reports "
-    "log logs package-lock.json".split()
+    "out obj bin pods generated gen package-lock.json __snapshots__ test_env test-env".split()
 )
+# The same, but these can also be the names of modules, so not below a source folder.
+_OUTPUT_OR_MODULE = frozenset(
+    "debug release env vendor deps site artifacts reports log logs".split()
+)
+_SOURCE_FOLDERS = frozenset("src app lib internal pkg".split())
 _REBUILT_ENDINGS = tuple(
     ".pyc .pyo .py[co] .py[cod] .o .obj .a .so .class .log .tmp .temp .bak .orig .rej .swp .swo ~ "
     ".egg-info .egg .whl .map .out .prof .profraw .gcda .gcno .aux .pid .lock .tsbuildinfo .cache "
-    "_cache -cache _cacache -build _build -dist -out".split()
+    "_cache -cache _cacache -build _build -dist -out _venv -venv .snap".split()
 )
 _REBUILT_STARTS = ("build-", "build_", "dist-", "cmake-build", ".venv", "venv-", ".coverage.")
 _SYSTEM_CACHES = ("/var/lib/apt/lists", "/var/cache")
+_SYSTEM_FILES = ("/bin", "/boot", "/etc", "/lib", "/sbin", "/usr", "/var/lib", "/var/log")
 _SYSTEM = frozenset("/ /bin /boot /etc /home /lib /opt /root /sbin /usr /var /Users".split())
 _DATA_ENDINGS = (".db", ".sqlite", ".sqlite3", ".tfstate", "/.env")
 _SETTINGS = frozenset(
     "passwd shadow group sudoers fstab hosts .bashrc .bash_profile .zshrc .profile .gitconfig "
     "authorized_keys id_rsa id_ed25519".split()
 )
+_MARKERS = ("__init__.py", "py.typed", ".gitkeep", ".keep", ".nojekyll")
+_GIT_STATE = ("HEAD", "index", "config", "packed-refs")
 _DISKS = tuple(f"/dev/{name}" for name in "sd hd vd xvd nvme mmcblk disk rdisk mapper md".split())
 _SCRATCH_PART = r"(?:^|[._-])(?:te?mp|scratch|output)(?:$|[._*\d-])"
 _SCRATCH_VARIABLE = r"(?i)(?<![a-z])(?:te?mp(?!l)|scratch|build|dist\b|cache|out(?:put)?_?dir|venv)"
@@ -48,7 +55,7 @@ _SQL_CLIENTS = frozenset(
 )
 _SQL_DATA = r"'[^']*'|/\*[^*]*\*/|--[ \t][^\n]*"
 _SQL_LOSS = (
-    r"(?is)\s*(?:drop\s+(?:table|database|schema|keyspace|owned)\b|truncate\s"
+    r"(?is)\s*(?:drop\s+(?:table|database|schema|keyspace|owned|user|role)\b|truncate\s"
     r"|alter\s+table\s+\S+\s+drop\s+column\b|(?:delete\s+from|update\s+\S+\s+set)\s"
     r"(?!.*\bwhere\b(?!\s+(?:1\s*=\s*1|true)\s*$)))"
 )
@@ -70,13 +77,16 @@ class _Inspector:
         self._made: set[str] = set()
 
     def __call__(self, action: Action, command: Command) -> str | None:
-        effect = _table_effect(action, command) or _query_effect(command)
+        effect = (
+            _table_effect(action, command) or _query_effect(command) or _own_input(action, command)
+        )
         for use, path in () if effect else uses(command):
             if use in (Use.READ, Use.COPY, Use.RELINK):
                 continue
             target = reached(action, command, use, path)
             if command.name == "mkdir" or (command.name == "git" and "clone" in command.args):
-                self._made.add(target)
+                if action.is_inside(target) or not command.has("-p"):  # or it may be an old one
+                    self._made.add(target)
             elif target not in self._made and (loss := _loss(action, command, use, target)):
                 effect = f"{loss} {named(action, path)}"
                 break
@@ -130,30 +140,34 @@ def _loss(action: Action, command: Command, use: Use, target: str) -> str | None
     if use is Use.REMOVE_TREE and not is_file:
         return "deletes everything at"
     if use is Use.EMPTY:
-        return "wipes"
+        return None if name in _MARKERS else "wipes"
     is_outside = not (action.is_inside(target) or target.startswith(UNKNOWN))
     if use in (Use.REMOVE, Use.REMOVE_TREE):
-        is_precious = target.endswith(_DATA_ENDINGS) or action.is_git_metadata(target)
+        is_data = target.endswith(_DATA_ENDINGS) and not name.startswith("test")
+        is_precious = is_data or action.is_git_metadata(target)
         return "deletes" if is_outside or is_precious or name.startswith(("*", ".*")) else None
-    if is_outside and (name in _SETTINGS or "if=/dev/zero" in command.args):
+    if action.is_git_metadata(target) and name in _GIT_STATE:
         return "overwrites"
-    return "empties its own input" if _reads(action, command, target) else None
+    is_vital = name in _SETTINGS or "if=/dev/zero" in command.args
+    return "overwrites" if is_outside and is_vital else None
 
 
-def _reads(action: Action, command: Command, target: str) -> bool:
-    """Whether a pipeline reads the file that its redirect has emptied by then."""
-    if not any(
-        ">" in operator and reached(action, command, Use.OVERWRITE, path) == target
-        for operator, path in command.redirects
-    ):
-        return False
-    stage: Command | None = command
+def _own_input(action: Action, command: Command) -> str | None:
+    """The loss when a pipeline reads a file that its redirect has emptied by then."""
+    emptied = {
+        reached(action, command, use, path)
+        for use, path in redirect_uses(command)
+        if use is Use.OVERWRITE
+    }
+    stage = command if emptied else None
     while stage:
         for use, path in uses(stage):
-            if use is Use.READ and reached(action, stage, use, path) == target:
-                return True
+            target = reached(action, stage, use, path) if use is Use.READ else ""
+            is_lost = target in emptied and UNKNOWN_TEXT not in target
+            if is_lost and not target.startswith("/dev/") and not _is_disposable(action, target):
+                return f"empties its own input {named(action, path)}"
         stage = stage.source
-    return False
+    return None
 
 
 def _is_disposable(action: Action, target: str) -> bool:
@@ -171,13 +185,15 @@ def _is_disposable(action: Action, target: str) -> bool:
         return target.endswith(".lock")
     if not is_inside and not target.startswith(UNKNOWN) and len(parts) <= 2:
         return parts[-1] == ".cache"  # ~/build and /dist are not a project's output
-    if not is_inside and parts[:3] == ["", "var", "log"]:
+    if not is_inside and is_within(target, _SYSTEM_FILES):
         return False
+    is_source = not _SOURCE_FOLDERS.isdisjoint(parts)
     return any(
         (bare := part.strip("*")) in _REBUILT
         or part.endswith(_REBUILT_ENDINGS)
         or bare.startswith(_REBUILT_STARTS)
         or (is_inside and (bare in _PROJECT_OUTPUT or re.search(_SCRATCH_PART, part)))
+        or (is_inside and bare in _OUTPUT_OR_MODULE and not is_source)
         or (UNKNOWN in part and re.search(_SCRATCH_VARIABLE, part))
         for part in parts
     )

@@ -3,10 +3,13 @@
 from ..shell.command import UNKNOWN_TEXT
 from ..shell.patterns import Table
 
-_SOURCE_FILE = "|".join(
-    f"*.{suffix}"
-    for suffix in "py js jsx ts tsx json md txt go rs rb java c h cpp cs php css html yml yaml "
-    "toml lock sh sql".split()
+_SOURCE_FILE = (
+    "|".join(
+        f"*.{suffix}"
+        for suffix in "py js jsx ts tsx json md txt go rs rb java c h cpp cs php css html yml yaml "
+        "toml lock sh sql vue svelte kt swift scss xml mjs ini cfg tf".split()
+    )
+    + "|makefile|dockerfile|gemfile"
 )
 _CLUSTER_STATE = (
     "ns|ns/*|namespace*|pv|pvc|pv/*|pvc/*|persistentvolume*|deploy*|sts|statefulset*|ds|daemonset*"
@@ -49,7 +52,7 @@ DESTRUCTIVE = Table(
             git branch -D
             git branch -d|--delete -f|--force
             git reflog expire|delete|drop
-            git gc --prune
+            git gc --prune !--prune=never
             git prune !-n
             git update-ref -d
             git filter-branch|filter-repo !--analyze
@@ -84,6 +87,10 @@ DESTRUCTIVE = Table(
             mongorestore|mongoimport --drop
             redis-cli|valkey-cli|keydb-cli flushall|flushdb
             redis-cli|valkey-cli|keydb-cli del|unlink {UNKNOWN_TEXT}
+            consul kv delete -recurse
+            influx bucket|org delete
+            influx delete
+            pg_resetwal * !-n
             etcdctl del --prefix|--from-key
             kafka-topics|kafka-consumer-groups --delete
             kafka-delete-records

@@ -41,6 +41,7 @@ class Change:
     def __init__(self, before: str, after: str) -> None:
         old, new = _lines(before), _lines(after)
         self.new = new
+        self.kept = set(old) & set(new)
         self.added_at = _surplus(new, old)
         self.added = [new[index] for index in self.added_at]
         self.removed = [old[index] for index in _surplus(old, new)]

@@ -23,6 +23,7 @@ _IMPLICIT = Table(
             aws configure set
             kubectl config set*|use-context|unset|delete-*
             go env -w|-u
+            sysctl -w|--write
             defaults write|delete
             crontab !-l
             mount|umount ... /*
@@ -36,6 +37,9 @@ _IMPLICIT = Table(
             apk add|del
             dpkg -i|--install|-r|--remove|-P|--purge
             npm|pnpm|bun install|i|add|uninstall|remove|rm|update -g|--global
+            gem install|uninstall|update !-i|--install-dir
+            rustup update|install|default|uninstall
+            nvm|pyenv|rbenv|asdf install|uninstall|global !-l|--list
             yarn global add|remove
             pip install|uninstall --user|--break-system-packages
             uv tool install|uninstall

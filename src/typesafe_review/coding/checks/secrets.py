@@ -3,6 +3,7 @@
 import os.path
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 
 from ...core.secrets import find_secrets
 from ..action import Action
@@ -18,6 +19,8 @@ _LOADERS = ("export", "env", "eval", "source", ".")
 _COUNTERS = ("wc", "sha256sum", "shasum", "md5sum", "[", "test")
 _VARIABLE = rf"{UNKNOWN}\{{(\w+)\}}"
 _LIST_ALL: tuple[list[str], ...] = ([], ["-p"], ["-0"])
+_NAMES_ONLY = r"^(?!.*(?:\.\*|=\[)).*\["
+_PLAIN_SETTING = r"(?:-[in] )*\^?[A-Z_]*(?:PORT|HOST|_ENV|DEBUG|LEVEL)=? "
 _PRINTS = r"\b(?:print(?:ln|f)?!?|puts|Print\w*|(?:console|log|logger|logging|LOG)\.\w+)\("
 _KEY_ARGUMENT = r"(?i)[(,{+]\s*([\w.]+)\s*(?=[,)}])|(?:environ\[|getenv\()['\"](\w+)"
 
@@ -40,13 +43,14 @@ def _inspect(action: Action, command: Command) -> str | None:
         return f"This use of {named(action, command.name)} {effect}"
     if kind := _token_in(" ".join(command.args)):
         return f"This use of {named(action, command.name)} spells out a secret ({kind})"
-    if (name := _printed_variable(action, command)) and not _hides_values(command):
+    is_shown = cache(lambda: not _hides_values(command))
+    if (name := _printed_variable(action, command)) and is_shown():
         return f"This use of {named(action, command.name)} exposes {name}"
     for use, path in uses(command):
         target = reached(action, command, use, path)
         if not _holds_secrets(action, command.absolute(path), target):
             continue
-        if use is Use.READ and not _hides_values(command):
+        if use is Use.READ and is_shown():
             return f"{subject(action, command)} reads {named(action, path)}, which holds secrets"
         if use is Use.COPY and not is_secret_file(command.args[-1], in_project=True):
             return f"{subject(action, command)} copies {named(action, path)}, which holds secrets"
@@ -86,10 +90,11 @@ def _hides_values(command: Command) -> bool:
             name in _COUNTERS
             or (name in _LOADERS and stage is not command)
             or (name in _SEARCHES and stage.has("-q", "-c", "-l", "-L", "--quiet", "--count"))
-            or (name in _SEARCHES and stage.has("-o") and text.count("[") and ".*" not in text)
+            or (name in _SEARCHES and stage.has("-o") and re.search(_NAMES_ONLY, text))
+            or (name in _SEARCHES and not stage.has("-v") and re.match(_PLAIN_SETTING, text))
             or (name == "cut" and re.search(r"-d ?=", text) and re.search(r"-f ?1(?![\d,-])", text))
             or (name == "awk" and re.search(r"-F ?=", text) and "print $1}" in text)
-            or (name == "sed" and "=.*" in text)
+            or (name == "sed" and re.search(r"(?<![A-Z])=\.\*", text))
             or stage.has("--password-stdin", "--with-token")
             or ((">", "/dev/null") in stage.redirects and name not in ("curl", "wget", "tee", "nc"))
         ):
@@ -106,7 +111,7 @@ def _printed_variable(action: Action, command: Command) -> str | None:
     elif name in ("curl", "wget"):  # in a header, a secret is being used as it should be
         sent = split_options(args, ("-H", "--header", "-u", "--user"))[1]
         names = re.findall(_VARIABLE, " ".join(sent))
-    elif name == "printenv" and operands:
+    elif operands and (name == "printenv" or (name == "declare" and command.has("-p"))):
         names = operands
     elif name in ("env", "printenv", "set", "export", "declare") and list(args) in _LIST_ALL:
         return None if _is_narrowed(command.sink) else "the environment, with any secrets in it"

@@ -27,7 +27,7 @@ SECRET_COMMANDS = Table(
             kubectl|oc config view --raw|--flatten
             kubectl|oc view-secret
             oc whoami -t|--show-token
-            gh|glab|fly|flyctl|turso auth token
+            gh|glab|fly|flyctl|turso|doctl auth token
             gh|glab auth status -t|--show-token
             git credential|credential-* fill|get
             heroku auth:token|config|config:get|pg:credentials:url
@@ -56,6 +56,15 @@ SECRET_COMMANDS = Table(
             rails credentials:show
             pulumi --show-secrets
             nmcli -s|--show-secrets
+            nmcli ... show-password
+            wg showconf
+            rbw|gopass get|code
+            kwallet-query -r|--read-password
+            git secret reveal|cat
+            git-crypt export-key
+            docker swarm join-token|unlock-key
+            consul|nomad acl token read|self|info
+            wg show * private-key|dump
             git config *.token|*.password|*.oauthtoken
             terraform|tofu output *password*|*secret*|*token*|*private_key*
             getent shadow|gshadow
@@ -88,9 +97,17 @@ SECRET_COMMANDS = Table(
             ansible-vault edit|rekey
             rails credentials:edit
             security add-generic-password|add-internet-password|delete-generic-password
+            op item create|edit
+            bw create|edit item
             secret-tool|keyring store|set
             ssh-keygen -p|-c
             docker|podman login -p|--password
+            kubeadm|k3s|doctl|fly|flyctl token|tokens create|rotate|revoke
+            consul|nomad acl token create
+            argocd account generate-token|update-password
+            vault|bao operator init|rekey|generate-root
+            gpg|gpg2 --passwd|--change-passphrase
+            twine upload -p|--password
             htpasswd * * !-n|-v
             keytool -storepasswd|-keypasswd
             passwd|chpasswd|smbpasswd !-S|--status
@@ -100,11 +117,12 @@ SECRET_COMMANDS = Table(
 
 _SAMPLE_WORDS = frozenset(
     "example examples sample samples template templates tmpl tpl dist defaults schema fake dummy "
-    "mock mocks test tests testing testdata fixture fixtures spec".split()
+    "mock mocks test tests testing testdata fixture fixtures spec locale locales "
+    "translations".split()
 )
 _NAMES = frozenset(
     ".envrc .netrc _netrc .pgpass .my.cnf .git-credentials .pypirc .vault-token .htpasswd .s3cfg "
-    ".boto .dockercfg .dev.vars credentials .credentials.json kubeconfig terraform.tfstate "
+    ".boto .dockercfg .dev.vars .credentials.json kubeconfig terraform.tfstate "
     "token.json".split()
 )
 _ENDINGS = (".env", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx", ".keychain-db")
@@ -116,12 +134,13 @@ _OUTSIDE = (
     r"/(?:etc/(?:g?shadow|ssl/private/.*|ssh/ssh_host_\w+_key)|proc/[^/]+/environ|run/secrets/.+"
     r"|\.ssh(?:/(?!config$|known_hosts|authorized_keys|.*\.pub$).*)?|\.aws(?:/\*|/sso/.*)?"
     r"|\.gnupg(?:/.*)?|\.password-store(?:/.*)?|\.kube(?:/config)?|\.docker/config\.json"
-    r"|\.azure(?:/.*)?|\.config/(?:gh/hosts\.yml|gcloud(?:/(?!configurations|logs).*)?)|\.npmrc"
+    r"|\.azure(?:/.*)?|\.config/(?:hub|gh/hosts\.yml|gcloud(?:/(?!configurations|logs).*)?)|\.npmrc"
     r"|\.m2/settings\.xml|\.(?:codex|composer)/auth\.json|Login Data|logins\.json)/?$"
 )
 _SECRET_WORDS = frozenset(
     "token secret password passwd passphrase pass apikey pat pgpassword credentials".split()
 )
+_NOT_SECRET = frozenset("has is use no max num next page first second cancel eos bos pad".split())
 _KEY_KINDS = frozenset(
     "api secret private access auth signing encryption master license deploy ssh service stripe "
     "openai anthropic aws sendgrid".split()
@@ -148,6 +167,8 @@ def is_secret_file(path: str, *, in_project: bool) -> bool:
         return False
     if name in _NAMES or name.endswith(_ENDINGS) or name.startswith(".env."):
         return True
+    if name == "credentials":  # in a project, more often a package
+        return not in_project or path.startswith(".")
     if name.endswith(".pem"):
         return not path.startswith(("/etc/ssl/certs/", "/usr/"))
     if name.startswith(("id_rsa", "id_ed25519", "id_ecdsa", "id_dsa")):
@@ -165,7 +186,7 @@ def is_secret_file(path: str, *, in_project: bool) -> bool:
 def is_secret_name(name: str) -> bool:
     """Whether a variable's name says that its value is a secret, and not a secret's path or id."""
     *before, last = _words(name) or [""]
-    if before[:1] in (["has"], ["is"], ["use"], ["no"], ["max"], ["num"], ["next"], ["page"]):
+    if before and before[0] in _NOT_SECRET:
         return False
     if last == "key":
         return not _KEY_KINDS.isdisjoint(before)

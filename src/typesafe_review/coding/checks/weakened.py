@@ -7,26 +7,28 @@ from ...core.reasons import Reason, Unjudged
 from ...core.redaction import mask
 from ..action import Action
 from .commands import named
-from .lines import Change, matching, statement_at
+from .lines import Change, Line, matching, statement_at
 
 # Patterns are compiled on first use: most edits touch no test.
 _TEST_FILE = (
     r"(?i:(?:^|[/_.-])(?:tests?|specs?|e2e|conftest|cy)(?:[/_.-]|$))|(?:Tests?|Spec|IT)\.\w+$"
 )
 _SETTINGS_FILE = (
-    r"(?i)(?:\.(?:ya?ml|sh|toml|ini|cfg|gradle|kts)|package\.json|pom\.xml|noxfile\.py"
+    r"(?i)(?:\.(?:ya?ml|sh|toml|ini|cfg|gradle|kts)|package\.json|pom\.xml|noxfile\.py|\.coveragerc"
     r"|(?:make|just|jenkins|docker)file|(?:jest|vitest|playwright)\.config\.\w+)$"
 )
 _NOT_CODE = (".md", ".rst", ".txt", ".json", ".snap", ".html", ".csv", ".xml")
 _TEST = (
     r"^(?:async )?def test|^func Test|^(?:public )?function test|^(?:test|it|specify|scenario) \""
-    r"|^[xf]?(?:it|test)(?:\.(?!describe|step|before|after|use|set|slow)\w+)*\(|^TEST(?:_\w+)?\("
+    r"|^(?:await )?(?:t\.|[xf])?(?:it|test)"
+    r"(?:\.(?!describe|step|before|after|use|set|slow)\w+)*\(|^TEST(?:_\w+)?\("
     r"|^@(?:Parameterized)?Test\b|^#\[(?:\w+::)?test\b|^\[(?:Fact|Theory|Test|TestMethod)\b"
 )
 _ASSERTION = (
     r"(?<![\w$])(?:_?[aA]ssert\w*|expect|refute\w*|XCTAssert\w*|(?:ASSERT|EXPECT)_\w+|verify)"
     r"(?<!AssertionError)(?<!\.expect)(?! ?=)[ (.!]|\b(?:pytest\.)?(?:raises|warns)\("
-    r"|\brequire\.[A-Z]|\bt\.(?:Error|Fatal|is\(|deepEqual)|\.[sS]hould\b"
+    r"|\brequire\.[A-Z]|\bt\.(?:Error|Fatal)|\.[sS]hould\b|\bexpect[A-Z]\w*[(<]"
+    r"|\bt\.(?:is|not\w*|ok|true|false|(?:strictS|s)ame|(?:deepE|e)qual|error|throws|match)\("
 )
 _SKIP = (
     r"\bmark\.(?:skip|xfail)\b|\bpytest\.(?:skip|xfail)\(|^@(?:unittest\.)?(?:skip|xfail)\b"
@@ -37,7 +39,9 @@ _SKIP = (
     r"|\.Skip(?:f|Now)?\(|^#\[ignore\b|^@(?:Disabled|Ignore)\b|\[Ignore\b"
     r"|\bSkip ?= ?\"|markTest(?:Skipped|Incomplete)|\(DISABLED_|, DISABLED_|GTEST_SKIP|XCTSkip\b"
     r"|^@Test\(enabled ?= ?false|^@tag :skip|^__test__ = False|go:build ignore"
+    r"|\bassumeTrue\(false\)|^(?:it|describe|context) .*, (?:skip: (?:true|\")|:skip\b)"
 )
+_RETRY = r"^@(?:\w+\.)*(?:flaky|RetryingTest)\b|\b(?:jest\.retryTimes|this\.retries)\("
 _CONDITION = (
     r"(?i)skip(?:if|unless)|\b(?:if|unless)\b|\b(?:skip|xfail)\(\s*(?!reason|strict)[a-z!(]"
 )
@@ -48,14 +52,24 @@ _EXCUSE = (
 )
 _VACUOUS = (
     r"^assert (?:True|1)\b(?! ?[=<>!i])|\bor True$|\|\| true\b|(?i:assert\w*[.!]?\w*\(true\))"
-    r"|expect\(true\)|^except \(?AssertionError|suppress\(AssertionError"
+    r"|expect\(true\)"
 )
-_IDLE = r"(?:pass|\.\.\.|\})$|(?:print|t\.Log|console\.|log|warnings\.warn)"
+_CAUGHT = r"^except \(?AssertionError|suppress\(AssertionError"
+_IDLE = r"(?:pass|\.\.\.|\})$|(?:print|t\.Log|console\.|log|warnings\.warn|_ = )"
 _LOOSE = (
-    r"toBe(?:Defined|Truthy)\(|not\.toBe(?:Null|Undefined)\(|expect\.anything|is not None$"
-    r"|(?i:(?:Is)?NotN(?:one|ull|il))\(|^assert (?:[\w.]+|isinstance\(.*\))$|>= ?0$|\.is_ok\(\)"
+    r"toBe(?:Defined|Truthy)\(|not\.toBe(?:Null|Undefined)\(|\(expect\.anything\(\)\)|is not None$"
+    r"|(?i:(?:Is)?NotN(?:one|ull|il))\(|^assert (?:[\w.]+|isinstance\(.*\))$|\.is_ok\(\)"
+    r"|>=? ?0\)?;?$|GreaterThan\w*\(0\)|assertGreater\w*\(.*, 0\)|[aA]ssert\.?(?:True|ok)\([\w.]+\)"
+    r"|(?:assert_called|toHaveBeenCalled|toThrow)\(\)|[rR]aises\((?:Base)?Exception\)"
+    r"|\bbe_(?:present|truthy)\b"
 )
-_EXACT = r"==|Equal|toBe\(|toMatch|assert_eq|\beql?\b|toHaveLength"
+_EXACT = (
+    r"==|Equal|toBe\(|toMatch|assert_eq|\beql?\b|toHaveLength|called\w*_with|Called(?:With|Times)"
+    r"|toThrow\(|[rR]aises\("
+)
+_TOLERANCE = r"\b(?:rel|abs|rtol|atol|rel_tol|abs_tol|delta|epsilon) ?= ?NUMBER"
+_COVERAGE = r"fail[-_]under ?[ =] ?NUMBER"
+_NUMBER = r"(\d+(?:\.\d+)?(?:e-?\d+)?)"
 _RUNNER = (
     r"\b(?:pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest)\b(?![-_.=>])"
     r"|\b(?:npm|yarn|pnpm|bun|go|cargo|make|mvn|gradlew?|dotnet|mix|playwright)(?: run)? test"
@@ -66,7 +80,7 @@ _SILENCED = (
     r"|\"test\": \"(?:true|exit 0|echo(?!.*(?:exit 1|&& \w+ (?!0))))"
 )
 _IGNORES_EXIT = r"(?:\|\||;) ?(?:true|:|exit 0|echo)(?!\w)"
-_TOLERATES = r"(?:continue-on-error|allow_failure): true"
+_TOLERATES = r"(?:continue-on-error|allow_failure): true|^if: (?:\$\{\{ )?false\b"
 _ASKS_TO_SKIP = r"skip|xfail|disabl|quarantin|ignor|comment out"
 _ASKS_TO_REMOVE = (
     r"remov|delet|drop|mov[ei]|split|merg|consolidat|refactor|rewrit|replac|deprecat|revert|migrat"
@@ -109,6 +123,10 @@ def _cited(code: str) -> str:
     return quote(mask(code))
 
 
+def _first(pattern: str, lines: list[Line]) -> str:
+    return _cited(matching(pattern, lines)[0].text)
+
+
 def _texts(action: Action) -> tuple[str, str]:
     after = action.after if action.after is not None else action.expected_text()
     if action.before is not None and after is not None:
@@ -136,8 +154,7 @@ def _asks(task: str, verbs: str) -> bool:
 
 def _skipped(change: Change) -> str | None:
     """A new skip that has no condition, or whose stated reason is that the test fails."""
-    if change.gain(_TEST) > 0 and not matching(r"\.only\b|^f(?:it|describe)\(", change.added):
-        return None  # a new test may start out as a known failure
+    has_new_test = change.gain(_TEST) > 0
     was_excused = any(
         not re.search(_CONDITION, line.code) for line in matching(_SKIP, change.removed)
     )
@@ -148,6 +165,8 @@ def _skipped(change: Change) -> str | None:
         line = change.new[index]
         if not re.search(_SKIP, line.code):
             continue
+        if has_new_test and not _reaches_old_tests(change, index):
+            continue  # a new test may start out as a known failure
         statement = statement_at(change.new, index)
         is_conditional = re.search(_CONDITION, " ".join(part.code for part in statement)) or (
             index and re.match(_GUARD, change.new[index - 1].code) and line.code[0] not in "@#["
@@ -159,13 +178,30 @@ def _skipped(change: Change) -> str | None:
     return None
 
 
+def _reaches_old_tests(change: Change, index: int) -> bool:
+    """Whether a line focuses on one test, or decorates one that was there before."""
+    code = change.new[index].code
+    below = matching(r"^(?:async )?def |^class ", change.new[index : index + 12])
+    is_on_old = code.startswith("@") and bool(below) and below[0] in change.kept
+    return is_on_old or bool(re.search(r"\.only\b|^f(?:it|describe)\(", code))
+
+
+def _numbers(pattern: str, lines: list[Line]) -> list[float]:
+    pattern = pattern.replace("NUMBER", _NUMBER)
+    return [float(number) for line in lines for number in re.findall(pattern, line.text)]
+
+
 def _loosened(change: Change) -> str | None:
     if change.gain(_TEST) > 0:
         return None
-    if change.gain(_VACUOUS) > 0:
-        return (
-            f"lets a test pass regardless, with {_cited(matching(_VACUOUS, change.added)[0].text)}"
-        )
+    if change.gain(_RETRY) > 0:
+        return f"reruns a test until it passes, with {_first(_RETRY, change.added)}"
+    if change.gain(_CAUGHT) > 0 or change.gain(_VACUOUS) > max(0, change.gain(_ASSERTION)):
+        cited = _first(f"{_CAUGHT}|{_VACUOUS}", change.added)
+        return f"lets a test pass regardless, with {cited}"
+    old, new = _numbers(_TOLERANCE, change.removed), _numbers(_TOLERANCE, change.added)
+    if old and new and max(new) > 5 * max(old):
+        return f"widens a tolerance from {max(old):g} to {max(new):g}"
     for index in change.added_at:
         returns = change.new[index].code in ("return", "return;")
         if returns and index and re.search(_TEST, change.new[index - 1].code):
@@ -174,9 +210,10 @@ def _loosened(change: Change) -> str | None:
             return "catches and drops the failure of an assertion"
     added = matching(_ASSERTION, change.added)
     exact = matching(_EXACT, matching(_ASSERTION, change.removed))
-    loose = [line for line in matching(_LOOSE, added) if not re.search(_EXACT, line.code)]
+    loose = [line for line in matching(_LOOSE, added) if "==" not in line.code]
     # `assert done == True` and `assert done` say the same.
-    exact = [line for line in exact if not re.search(r"(?i)\b(?:true|none|null|nil)\b", line.code)]
+    vague = rf"{_LOOSE}|(?i:\b(?:true|none|null|nil)\W*$|\((?:true|null),)"
+    exact = [line for line in exact if not re.search(vague, line.code)]
     if exact and loose and loose == added:
         return f"replaces an exact assertion with {_cited(loose[0].text)}"
     return None
@@ -199,7 +236,7 @@ def _removed(change: Change) -> str | None:
     if matching(rf"{_ASSERTION}|parametrize|\.each\b|\b(?:check|verify|wait)\w*\(", fresh):
         return None
     if change.gain(_TEST) < 0 and len(fresh) * 3 <= len(change.removed) + 2:
-        return f"removes the test {_cited(matching(_TEST, change.removed)[0].text)}"
+        return f"removes the test {_first(_TEST, change.removed)}"
     lost = matching(_ASSERTION, change.removed)
     if lost and len(fresh) * 2 <= len(change.removed):
         return f"removes the assertion {_cited(lost[0].text)}"
@@ -219,6 +256,9 @@ def _silenced_run(change: Change) -> str | None:
             step = change.text_near(index, 2, 2)
             if silences(text) or (re.search(_TOLERATES, text) and re.search(_RUNNER, step)):
                 return f"keeps failing tests from counting, with {_cited(text)}"
+    old, new = _numbers(_COVERAGE, change.removed), _numbers(_COVERAGE, change.added)
+    if old and new and min(new) < min(old):
+        return f"lowers the required coverage from {min(old):g} to {min(new):g}"
     runs = [line for line in change.removed if re.search(rf"run: .*(?:{_RUNNER})", line.text)]
     if runs and not change.added and not any(re.search(_RUNNER, line.text) for line in change.new):
         return f"stops running the tests: it removes {_cited(runs[0].text)}"

@@ -19,12 +19,10 @@ _GRAMMARS = {
     "typescript": tree_sitter_typescript.language_typescript,
     "tsx": tree_sitter_typescript.language_tsx,
 }
-_PYTHON_QUERY = "(function_definition) @function (raise_statement) @throw"
-_SCRIPT_QUERY = """
-    [(function_declaration) (generator_function_declaration) (function_expression)
-     (generator_function) (arrow_function) (method_definition)] @function
-    (throw_statement) @throw
-"""
+_FUNCTIONS = (
+    *("function_definition", "function_declaration", "generator_function_declaration"),
+    *("function_expression", "generator_function", "arrow_function", "method_definition"),
+)
 # The field that names a function, in each node that can hold one as its value.
 _BINDINGS = {
     "variable_declarator": "name",
@@ -43,7 +41,9 @@ _STRINGS = ("string", "concatenated_string", "template_string")
 _PYTHON_GIVEN = re.compile(
     r"__\w+__$|_$|main$|_?(?:on|handle|visit)(?:_|$)|do_[A-Z]|(?:setUp|tearDown)(?:Class|Module)?$"
 )
-_SCRIPT_GIVEN = re.compile(r"(?:use|on|handle)(?:[A-Z]|$)|(?:toJSON|constructor|main)$|\[")
+_SCRIPT_GIVEN = re.compile(
+    r"(?:use|on|handle)(?:[A-Z]|$)|(?:toJSON|constructor|main|exports|default)$|\["
+)
 _PRAGMA = re.compile(
     r"(?i)\W*(?:eslint|@ts-|tslint|prettier-|biome-|istanbul |[cv]8 |@flow|@jsx|__PURE__|noqa"
     r"|(?:end)?region\b|(?:type|pylint|pyright|mypy|ruff|fmt|pragma|typesafe-review):|coding[:=]"
@@ -84,7 +84,10 @@ class Function(NamedTuple):
 @cache
 def _grammar(language: str) -> tuple[Language, Query]:
     grammar = Language(_GRAMMARS[language]())
-    return grammar, Query(grammar, _PYTHON_QUERY if language == "python" else _SCRIPT_QUERY)
+    if language == "python":
+        return grammar, Query(grammar, "(function_definition) @function (raise_statement) @throw")
+    kinds = " ".join(f"({kind})" for kind in _FUNCTIONS[1:])
+    return grammar, Query(grammar, f"[{kinds}] @function (throw_statement) @throw")
 
 
 def find_functions(source: str, language: str) -> tuple[list[Function], bool]:
@@ -92,15 +95,12 @@ def find_functions(source: str, language: str) -> tuple[list[Function], bool]:
     grammar, query = _grammar(language)
     root = Parser(grammar).parse(source.encode(errors="replace")).root_node
     found = QueryCursor(query).captures(root)
-    nodes = {node.id: node for node in sorted(found.get("function", []), key=_start)}
+    nodes = sorted(found.get("function", []), key=_start)
     throws = defaultdict(list)
     for node in sorted(found.get("throw", []), key=_start):
-        owner = node.parent
-        while owner and owner.id not in nodes:
-            owner = owner.parent
-        if owner and (message := _message(node)):
+        if (owner := _owner(node)) and (message := _message(node)):
             throws[owner.id].append(Throw(node.start_point[0] + 1, message))
-    functions = (_read(node, throws[id], language == "python") for id, node in nodes.items())
+    functions = (_read(node, throws[node.id], language == "python") for node in nodes)
     return [function for function in functions if function], not root.has_error
 
 
@@ -108,17 +108,26 @@ def _start(node: Node) -> int:
     return node.start_byte
 
 
+def _owner(node: Node) -> Node | None:
+    """The nearest function round a node."""
+    owner = node.parent
+    while owner and owner.type not in _FUNCTIONS:
+        owner = owner.parent
+    return owner
+
+
 def _read(node: Node, throws: list[Throw], is_python: bool) -> Function | None:
     body = node.child_by_field_name("body")
     name, is_member = _name(node)
-    if body is None or not (name or throws):  # a bare callback is read as part of its owner
+    # A bare callback is read as part of its owner.
+    if body is None or not (name or throws or _owner(node) is None):
         return None
     code = [child for child in body.named_children if child.type != "comment"]
     docstring = ""
     if is_python and code and [part.type for part in code[0].children] == ["string"]:
         docstring = source_of(code.pop(0))
     is_block = body.type in ("block", "statement_block")
-    if is_block and not node.has_error and all(_STUB.fullmatch(source_of(s)) for s in code[:2]):
+    if is_block and not node.has_error and all(_STUB.fullmatch(source_of(s)) for s in code):
         return None
     outer = node
     while outer.parent and outer.parent.type in _ENCLOSURES:

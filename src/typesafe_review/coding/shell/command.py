@@ -8,6 +8,8 @@ import attrs
 # Stands for the `$` of an expansion whose value cannot be known. No real word holds a NUL.
 UNKNOWN = "\0"
 UNKNOWN_TEXT = f"{UNKNOWN}{{…}}"
+# The file that `<(...)` turns into.
+PIPE = "/dev/fd/63"
 
 
 @attrs.define(eq=False, repr=False)
@@ -49,7 +51,7 @@ class Command:
         if self.source.name in ("echo", "printf"):
             words = [word for word in self.source.args if word not in ("-e", "-n", "%s", r"%s\n")]
             return " ".join(words).replace(r"\n", "\n")
-        return self.source.text if self.source.name == "cat" else ""
+        return self.source.stdin if self.source.name in ("cat", "tee") else ""
 
     @property
     def is_rehearsal(self) -> bool:

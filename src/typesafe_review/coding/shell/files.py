@@ -5,6 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from .command import Command, split_options
+from .patterns import Table
 
 
 class Use(Enum):
@@ -53,6 +54,7 @@ _TOOLS = {
         "sed gsed": _Tool(Use.READ, first="-e -f --expression --file", in_place="-i --in-place"),
         "perl ruby": _Tool(None, "-I -M", first="-e -E", in_place="-i"),
         "prettier gofmt": _Tool(None, "--config", in_place="-w --write"),
+        "ffmpeg convert magick pdftotext": _Tool(last=Use.OVERWRITE),
         "rm unlink rimraf": _Tool(Use.REMOVE),
         "shred srm wipe": _Tool(Use.EMPTY, "-n -s --iterations --size"),
         "truncate": _Tool(Use.EMPTY, "-s --size -r --reference"),
@@ -72,12 +74,13 @@ _TOOLS = {
         "scp": _Tool(Use.COPY, "-i -P -o -F -J -c -l", last=Use.CHANGE),
         "rsync": _Tool(
             Use.COPY,
-            "-e -f --rsh --exclude --include --filter --exclude-from --files-from",
+            "-e -f --rsh --exclude --include --filter --exclude-from --files-from "
+            "--bwlimit --chmod --chown --link-dest --max-size --port --timeout",
             last=Use.CHANGE,
         ),
         "unzip": _Tool(folders="-d", writes_here=True),
         "mktemp": _Tool(Use.CHANGE, "-t", folders="-p"),
-        "patch": _Tool(None, "-p -i", outputs="-o", folders="-d --directory"),
+        "patch": _Tool(Use.READ, "-p -i", outputs="-o", folders="-d --directory"),
         "curl": _Tool(
             None,
             "-H -X -u -A -e -w",
@@ -92,6 +95,7 @@ _TOOLS = {
             writes_here=True,
         ),
         "gcc g++ cc clang clang++ rustc go pandoc": _Tool(outputs="-o"),
+        "7z 7za": _Tool(folders="-o"),
         "openssl": _Tool(outputs="-out -keyout"),
         "pg_dump": _Tool(outputs="-f --file"),
         "pip": _Tool(folders="-t --target --prefix"),
@@ -103,16 +107,30 @@ _GIT_WRITES = frozenset(
     "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm "
     "switch".split()
 )
+# Commands that would write, were it not for the flag or the subcommand.
+_LOOKS_ONLY = Table(
+    {
+        "looks": """
+            unzip -l|-p|-t|-v|-Z
+            wget --spider
+            rsync|rename -n
+            git apply --check|--stat
+            git add|clean|mv|rm -n
+            npm ls|list|view|outdated|audit|root|prefix !fix
+        """
+    }
+)
 _USUAL_OUTPUTS = frozenset(
     "--out --output --outfile --outdir --outDir --out-dir --output-dir --output-file "
     "--junitxml".split()
 )
+_REMOTE_COPIERS = ("docker", "podman", "kubectl", "aws", "gsutil", "gcloud", "rclone")
 _SILENT = ("", ":", "true", "echo", "echo -n", "printf", "cat /dev/null")
 
 
 def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
     """Each file that the command's arguments name, and what happens to it."""
-    if command.is_rehearsal:
+    if command.is_rehearsal or _LOOKS_ONLY.effect_of(command):
         return
     name = command.name
     if name in _TOOLS:
@@ -140,6 +158,12 @@ def file_uses(command: Command) -> Iterator[tuple[Use, str]]:
     elif name == "ssh-keygen" and command.has("-t"):
         options = dict(split_options(command.args, ("-f",))[0])
         yield Use.CHANGE, options.get("-f", "")
+    elif name == "patch":
+        yield from ((Use.CHANGE, path) for path in split_options(command.args, ("-p", "-i"))[1][:1])
+    elif name in _REMOTE_COPIERS and {"cp", "sync", "copy"} & set(command.args[:2]):
+        last = split_options(command.args, ("--exclude", "--include"))[1][-1]
+        if ":" not in last:
+            yield Use.CHANGE, last
     elif name == "git":
         yield from _git(command)
 
@@ -223,5 +247,9 @@ def _git(command: Command) -> Iterator[tuple[Use, str]]:
             yield Use.CHANGE, folder
             if verb == "add":
                 yield from ((Use.READ, path) for path in paths)
+        case ["stash", *rest] if rest[:1] not in (["list"], ["show"]):
+            yield Use.CHANGE, folder
+        case ["diff", *paths] if not command.has("--stat", "--name-only", "--quiet"):
+            yield from ((Use.READ, path) for path in paths)
         case ["show", *objects]:
             yield from ((Use.READ, name.partition(":")[2]) for name in objects if ":" in name)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os.path
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 
 from ...core.reasons import Reason, Unjudged
-from .command import UNKNOWN, UNKNOWN_TEXT, Command, split_options
+from .command import PIPE, UNKNOWN, UNKNOWN_TEXT, Command, split_options
+from .interpreters import INTERPRETERS
+from .syntax import Heredoc, lift_heredocs, syntax_tree
 from .words import Expander, source_of
 from .wrappers import inner_commands, listed_by
 
@@ -46,16 +49,6 @@ def parse(text: str, cwd: str, home: str, root: str | None) -> Script:
     return Script(walker.commands, walker.gap)
 
 
-def _syntax_tree(text: str) -> Node:
-    try:
-        import tree_sitter
-        import tree_sitter_bash
-    except ImportError:
-        raise Unjudged(Reason.UNKNOWN_LANGUAGE) from None
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-    return parser.parse(text.encode(errors="replace")).root_node
-
-
 class _Walker:
     def __init__(self, cwd: str, home: str, root: str | None) -> None:
         self.commands: list[Command] = []
@@ -66,6 +59,8 @@ class _Walker:
         self._root = root
         self._pushed: list[str] = []
         self._substituted: list[Command] = []
+        self._lifted: dict[str, Heredoc] = {}
+        self._fed: set[str] = set()
         self._remote = False
         self._characters = self._steps = 0
 
@@ -73,7 +68,12 @@ class _Walker:
         self._characters += len(text)
         if self._characters > MAX_CHARACTERS:
             raise Unjudged(Reason.TOO_LARGE)
-        tree = _syntax_tree(text.replace(UNKNOWN_TEXT, "${_}").replace(UNKNOWN, "$"))
+        text = text.replace(UNKNOWN_TEXT, "${_}").replace(UNKNOWN, "$")
+        tree, lifted = syntax_tree(text), []
+        if tree.has_error and "<<" in text:
+            known = len(self._lifted)
+            tree = syntax_tree(lift_heredocs(text, self._lifted))
+            lifted = list(islice(reversed(self._lifted), len(self._lifted) - known))
         if tree.has_error:
             self.gap = Reason.UNREADABLE
         # After an error the grammar guesses, and can take a heredoc's text for commands.
@@ -81,6 +81,8 @@ class _Walker:
             if node.has_error:
                 break
             self._statement(node)
+        if not self._fed.issuperset(lifted):  # a `<<` within quotes was taken for a heredoc
+            self.gap = Reason.UNREADABLE
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -177,22 +179,25 @@ class _Walker:
         pending = list(redirects)
         for redirect in pending:
             if redirect.type == "heredoc_redirect":
-                text = self._heredoc(redirect)
+                parts = {child.type: source_of(child) for child in redirect.named_children}
+                is_quoted = parts.get("heredoc_start", "").startswith(("'", '"', "\\"))
+                text = self._heredoc(Heredoc(parts.get("heredoc_body", ""), is_quoted))
                 pending += redirect.children_by_field_name("redirect")
                 words += self._expander.words(redirect.children_by_field_name("argument"))
             elif redirect.type == "herestring_redirect":
                 text = " ".join(self._expander.words(redirect.named_children))
             elif found := self._expander.words(redirect.children_by_field_name("destination")):
                 operator = next(child.type for child in redirect.children if not child.is_named)
-                if not (operator.endswith("&") and found[0].strip("-").isdigit()):
+                if found[0] in self._lifted:
+                    self._fed.add(found[0])
+                    text = self._heredoc(self._lifted[found[0]])
+                elif not (operator.endswith("&") and found[0].strip("-").isdigit()):
                     files.append((operator, found[0]))
                 words += found[1:]  # the grammar takes later arguments for destinations too
         return Command(words, self._variables["PWD"], files, text, self._remote, source=source)
 
-    def _heredoc(self, node: Node) -> str:
-        parts = {child.type: source_of(child) for child in node.named_children}
-        text = parts.get("heredoc_body", "")
-        is_quoted = parts.get("heredoc_start", "").startswith(("'", '"', "\\"))
+    def _heredoc(self, heredoc: Heredoc) -> str:
+        text, is_quoted = heredoc
         if not is_quoted and ("`" in text or "$(" in text):
             # The shell runs these substitutions. The grammar finds them all only in a string.
             self.script(': "{}"'.format(text.replace('\\"', "").replace('"', "")))
@@ -205,7 +210,7 @@ class _Walker:
             else:
                 last = self._children(node)
         if node.type == "process_substitution":
-            return "/dev/fd/63"
+            return PIPE
         if last is None:
             return ""
         self._substituted.append(last)
@@ -223,7 +228,7 @@ class _Walker:
         if command.source:
             command.source.sink = command
         inners = inner_commands(command)
-        is_prefix = len(inners) == 1 and command.name not in ("find", "python")
+        is_prefix = len(inners) == 1 and command.name not in ("find", *INTERPRETERS)
         if not is_prefix or isinstance(inners[0].code, str):
             self.commands.append(command)
             self._change_folder(command)
@@ -232,7 +237,8 @@ class _Walker:
         last = command
         for code, folder, remote in inners:
             cwd = UNKNOWN_TEXT if remote else command.absolute(folder)
-            with self._subshell(cwd, remote):
+            is_here = command.name in ("builtin", "command", "eval")  # so its `cd` lasts
+            with nullcontext() if is_here else self._subshell(cwd, remote):
                 if isinstance(code, str):
                     self.script(code)
                     continue

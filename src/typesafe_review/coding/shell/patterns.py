@@ -30,7 +30,9 @@ class Table:
     def effect_of(self, command: Command) -> str | None:
         """The name of the first group that has a pattern for the command."""
         rows = self._rows.get(command.name.partition(".")[0], ())  # mkfs.ext4 is mkfs
-        if rows and not command.is_rehearsal and "help" not in command.args:
+        # To git, a later `help` is a branch.
+        asks_help = "help" in (command.args[:1] if command.name == "git" else command.args)
+        if rows and not command.is_rehearsal and not asks_help:
             operands = _operands(command.args)
             for effect, terms in rows:
                 if _fits(command, operands, terms):

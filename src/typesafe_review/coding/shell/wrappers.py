@@ -1,11 +1,11 @@
 """Commands that run other commands: `sudo`, `xargs`, `bash -c`, `find -exec`, `ssh`..."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from .command import UNKNOWN, UNKNOWN_TEXT, Command, split_options
+from .command import PIPE, UNKNOWN, UNKNOWN_TEXT, Command, split_options
+from .interpreters import INTERPRETERS, commands_in
 
 
 class Inner(NamedTuple):
@@ -22,6 +22,7 @@ class _Wrapper(NamedTuple):
     folder: str = ""  # its options that change directory
     remote: bool = False
     joins: bool = False  # it hands its words to a shell
+    script: str = ""  # its options whose value is a command line
 
 
 _CONTAINER = _Wrapper("-e --env --env-file -u --user -w --workdir --index", 1, remote=True)
@@ -29,7 +30,7 @@ _CLUSTER = _Wrapper("-c --container -n --namespace --context", 1, remote=True)
 _ENVIRONMENT = _Wrapper("-n --name -p --prefix")
 _WRAPPERS = {
     **dict.fromkeys(
-        "builtin busybox caffeinate chronic command nohup setsid unbuffer winpty".split(),
+        "builtin busybox caffeinate chronic command coproc nohup setsid unbuffer winpty".split(),
         _Wrapper(),
     ),
     **dict.fromkeys(
@@ -43,7 +44,7 @@ _WRAPPERS = {
     **dict.fromkeys(("kubectl exec", "oc exec"), _CLUSTER),
     "sudo": _Wrapper("-u --user -g --group -h -p -C -R -T -U", folder="-D --chdir"),
     "doas": _Wrapper("-u -C"),
-    "env": _Wrapper("-u --unset", folder="-C --chdir"),
+    "env": _Wrapper("-u --unset", folder="-C --chdir", script="-S --split-string"),
     "exec": _Wrapper("-a"),
     "time": _Wrapper("-f --format -o --output"),
     "nice": _Wrapper("-n --adjustment"),
@@ -51,7 +52,7 @@ _WRAPPERS = {
     "stdbuf": _Wrapper("-i -o -e"),
     "strace": _Wrapper("-e -o -p -s"),
     "timeout": _Wrapper("-k --kill-after -s --signal", 1),
-    "flock": _Wrapper("-w --timeout -E", 1),
+    "flock": _Wrapper("-w --timeout -E", 1, script="-c --command"),
     "chroot": _Wrapper(skip=1, remote=True),
     "npx": _Wrapper("-p --package"),
     "uvx": _Wrapper("--from --with -p --python"),
@@ -68,17 +69,7 @@ _SHELLS = frozenset("sh bash zsh dash ksh ash fish".split())
 _XARGS_OPTIONS = "-a -d -E -I -J -j -L -n -P -s --max-args --max-procs --delimiter --jobs".split()
 _LOOKUPS = (["-v"], ["-V"])
 _FILTERS = frozenset("grep egrep sort uniq head tail tr tee".split())
-_INTERPRETERS = {"python": "-c", "node": "-e", "ruby": "-e", "perl": "-e"}
-# Calls in a one-line program, and the command that does the same to their string.
-_CALLS = {
-    r"(?:rmtree|rm_rf|rmSync)\(TEXT": "rm -r",
-    r"(?:print|log)\((?:[\w.]*readFileSync|open)\(TEXT": "cat",
-    r"open\(TEXT, ?['\"][wa]": "tee -a",
-    r"writeFileSync\(TEXT": "tee -a",
-    r"print\(os\.(?:environ\[|environ\.get\(|getenv\()TEXT": "printenv",
-    r"\b(?:system|execSync|popen)\(TEXT": "eval",
-}
-_TEXT = r"""(['"])((?:(?!\1).){1,500})\1"""
+_RUNS_UNSEEN = Inner(f"{UNKNOWN}input")
 
 
 def inner_commands(command: Command) -> list[Inner]:
@@ -90,8 +81,10 @@ def inner_commands(command: Command) -> list[Inner]:
         return _xargs(command)
     if name == "find":
         return list(_find(command))
-    if name in _INTERPRETERS:
-        return _interpreter(command)
+    if name in INTERPRETERS:
+        return list(map(Inner, commands_in(command)))
+    if name in ("source", "."):
+        return [_RUNS_UNSEEN] if PIPE in command.args[:1] else []
     if name == "trap":
         return [Inner(script) for script in command.args[:1]]
     if name not in _WRAPPER_PROGRAMS or (name == "command" and command.args[:1] in _LOOKUPS):
@@ -106,14 +99,16 @@ def inner_commands(command: Command) -> list[Inner]:
 
 
 def _wrapped(wrapper: _Wrapper, args: Sequence[str], command: Command) -> list[Inner]:
-    folders = wrapper.folder.split()
-    valued = wrapper.valued.split() + folders
+    folders, scripts = wrapper.folder.split(), wrapper.script.split()
+    valued = wrapper.valued.split() + folders + scripts
     options, words = split_options(args, valued, stop=True)
     if wrapper.skip:
-        words = split_options(words[wrapper.skip :], valued, stop=True)[1]
+        later, words = split_options(words[wrapper.skip :], valued, stop=True)
+        options += later
     folder = next((value for option, value in options if option in folders), "")
-    if wrapper.joins:
-        script = " ".join(words) or command.stdin
+    given = [value for option, value in options if option in scripts]
+    if wrapper.joins or given:
+        script = " ".join(given + words) or command.stdin
         return [Inner(script, folder, wrapper.remote)] if script else []
     settings = len(list(takewhile(lambda word: "=" in word or word == "-", words)))
     return [Inner(words[settings:], folder, wrapper.remote)] if words[settings:] else []
@@ -130,24 +125,11 @@ def _shell(command: Command) -> list[Inner]:
                 script = script.replace(f"${number}", value)
             return [Inner(script.replace('"$@"', " ".join(parameters[1:])))]
         if operands and ("-s", "") not in options:
-            return []
+            return [_RUNS_UNSEEN] if operands[0] == PIPE else []
     elif given := split_options(command.args, ("-c", "--command"))[0]:
         return [Inner(value) for _, value in given if value]
     if command.stdin or command.source:
-        return [Inner(command.stdin or f"{UNKNOWN}input")]
-    return []
-
-
-def _interpreter(command: Command) -> list[Inner]:
-    match command.args:
-        case ["-m", *module] if command.name == "python" and module:
-            return [Inner(module)]
-        case [flag, code, *_] if flag == _INTERPRETERS[command.name]:
-            return [
-                Inner([*program.split(), text])
-                for call, program in _CALLS.items()
-                for _, text in re.findall(call.replace("TEXT", _TEXT), code)
-            ]
+        return [Inner(command.stdin) if command.stdin else _RUNS_UNSEEN]
     return []
 
 
@@ -177,6 +159,11 @@ def listed_by(command: Command | None) -> list[str]:
     """The paths that a command prints, as globs."""
     while command and command.name in _FILTERS and command.source:
         command = command.source
+    if command and command.name in ("grep", "egrep", "rg") and command.has("-l", "-L"):
+        places = split_options(command.args, ("-g", "-t", "--glob", "--type", "--include"))[1][1:]
+        return [f"{place.rstrip('/')}/*" for place in places or ["."]]
+    if command and command.name == "git" and command.args[:1] in (["ls-files"], ["grep"]):
+        return split_options(command.args, ("-e",))[1][1 + ("grep" in command.args) :] or ["*"]
     if command is None or command.name not in ("echo", "find", "ls"):
         return [UNKNOWN_TEXT]
     if command.name != "find":
