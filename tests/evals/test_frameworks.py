@@ -11,7 +11,7 @@ from livekit.agents import Agent, function_tool, llm
 from support import langgraph, livekit
 from typesafe_review import Reviewer, default_checks
 from typesafe_review.evals import AgentSpec, Handoff, Scenario, run_scenario, run_scenarios
-from typesafe_review.evals.recording import Recording
+from typesafe_review.evals.agents.recording import Recording
 from typesafe_review.testing import ScriptedJudge
 
 PRICE = Scenario("price", ["How much is a mushroom?", "Thanks."], "Gives the price.", "price_of")

@@ -1,6 +1,6 @@
 import pytest
 
-from typesafe_review.evals.recording import NotRecorded, Recording
+from typesafe_review.evals.agents.recording import NotRecorded, Recording
 
 
 async def test_functions_keep_their_shape_and_repeats_their_order(tmp_path):

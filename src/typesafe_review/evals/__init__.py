@@ -5,36 +5,36 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..judges.chat_model import ChatModel as ChatModel
+    from .agents.spec import AgentSpec as AgentSpec
+    from .agents.turns import Handoff as Handoff
+    from .agents.turns import Turn as Turn
+    from .cases.generation import GenerationError as GenerationError
+    from .cases.generation import generate_scenarios as generate_scenarios
+    from .cases.results import CaseResult as CaseResult
+    from .cases.results import Judgement as Judgement
+    from .cases.results import Summary as Summary
+    from .cases.results import summarize as summarize
+    from .cases.running import run_scenario as run_scenario
+    from .cases.running import run_scenarios as run_scenarios
+    from .cases.scenarios import Scenario as Scenario
+    from .cases.scenarios import load_scenarios as load_scenarios
+    from .cases.scenarios import save_scenarios as save_scenarios
     from .dashboard import upload as upload
-    from .fixture import NotJudged as NotJudged
-    from .fixture import Review as Review
-    from .generation import GenerationError as GenerationError
-    from .generation import generate_scenarios as generate_scenarios
+    from .plugin.fixture import NotJudged as NotJudged
+    from .plugin.fixture import Review as Review
     from .report.cases import write_report as write_report
-    from .results import CaseResult as CaseResult
-    from .results import Judgement as Judgement
-    from .results import Summary as Summary
-    from .results import summarize as summarize
-    from .running import run_scenario as run_scenario
-    from .running import run_scenarios as run_scenarios
-    from .scenarios import Scenario as Scenario
-    from .scenarios import load_scenarios as load_scenarios
-    from .scenarios import save_scenarios as save_scenarios
-    from .spec import AgentSpec as AgentSpec
-    from .turns import Handoff as Handoff
-    from .turns import Turn as Turn
 
 _MODULES = {
     "..judges.chat_model": ["ChatModel"],
     ".dashboard": ["upload"],
-    ".fixture": ["NotJudged", "Review"],
-    ".generation": ["GenerationError", "generate_scenarios"],
+    ".plugin.fixture": ["NotJudged", "Review"],
+    ".cases.generation": ["GenerationError", "generate_scenarios"],
     ".report.cases": ["write_report"],
-    ".results": ["CaseResult", "Judgement", "Summary", "summarize"],
-    ".running": ["run_scenario", "run_scenarios"],
-    ".scenarios": ["Scenario", "load_scenarios", "save_scenarios"],
-    ".spec": ["AgentSpec"],
-    ".turns": ["Handoff", "Turn"],
+    ".cases.results": ["CaseResult", "Judgement", "Summary", "summarize"],
+    ".cases.running": ["run_scenario", "run_scenarios"],
+    ".cases.scenarios": ["Scenario", "load_scenarios", "save_scenarios"],
+    ".agents.spec": ["AgentSpec"],
+    ".agents.turns": ["Handoff", "Turn"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

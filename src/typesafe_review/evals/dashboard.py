@@ -15,7 +15,7 @@ from ..core.redaction import mask
 from ..judges.base import JudgeError
 from ..judges.endpoint import Endpoint, setting
 from ..judges.protocol import encode
-from .results import CaseResult
+from .cases.results import CaseResult
 
 if TYPE_CHECKING:
     import pytest

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from ..core.check import Check
     from ..judges.base import Judge
-    from .fixture import Review
+    from .plugin.fixture import Review
 
 MARKER = "review_scenarios"
 CASE = "typesafe_review_case"  # an attribute of a report, which xdist carries over for us
@@ -45,14 +45,14 @@ def pytest_configure(config: pytest.Config) -> None:
     files = config.getoption("review_json") or config.getoption("review_html")
     wanted = files or os.environ.get("AGENT_OBSERVABILITY_URL")
     if wanted and not hasattr(config, "workerinput"):
-        from .pytest_run import Run
+        from .plugin.run import Run
 
         config.pluginmanager.register(Run(config))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if marker := metafunc.definition.get_closest_marker(MARKER):
-        from .pytest_scenarios import parametrize
+        from .plugin.marker import parametrize
 
         parametrize(metafunc, *marker.args, **marker.kwargs)
 
@@ -81,7 +81,7 @@ def review_judge() -> Judge | None:
 @pytest.fixture
 def review(request: pytest.FixtureRequest, review_checks: list[Check]) -> Iterator[Review]:
     """Assertions on what an agent says and does."""
-    from .pytest_case import reviewing
+    from .plugin.outcomes import reviewing
 
     yield from reviewing(request, review_checks)
 
@@ -93,7 +93,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Any, None]:
     ours = "review_checks" in getattr(item, "fixturenames", ())
     if ours or item.config.getoption("review_json"):
-        from .pytest_case import reporting
+        from .plugin.outcomes import reporting
 
         yield from reporting(item, call, ours)
     else:

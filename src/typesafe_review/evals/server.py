@@ -17,7 +17,7 @@ from aiohttp import web
 from pytest import ExitCode
 
 from ..judges.endpoint import is_loopback
-from .generation import COUNT_VARIABLE, DEFAULT_COUNT
+from .cases.generation import COUNT_VARIABLE, DEFAULT_COUNT
 
 TOKEN_VARIABLE = "TYPESAFE_SERVE_TOKEN"
 MAX_N = 100

@@ -13,7 +13,7 @@ import tomlkit
 from ...coding.selection import thresholds_of
 from ...coding.settings import CodingSettings
 from ...config import FORMAT_VERSION, Config, ConfigFile
-from ..scenarios import write_whole
+from ..cases.scenarios import write_whole
 from .figures import Figures
 
 

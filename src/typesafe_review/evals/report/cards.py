@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
 from ...core.verdict import Verdict
+from ..agents.turns import Event, Handoff
 from ..masking import mask_with_findings
 from ..rows import Row
-from ..turns import Event, Handoff
 
 MAX_TEXT_CHARACTERS = 20_000
 MAX_LINES = 200

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...config import load_config
 from ...core.check import Check
-from ..intent import intent_check
-from ..results import CaseResult
+from ..cases.intent import intent_check
+from ..cases.results import CaseResult
 from .cards import Card, Line, Result, card, line_of, results_of
 from .page import Page, thresholds_in
 

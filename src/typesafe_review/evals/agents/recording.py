@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.questions import Question
-from ..judges.base import Judge
+from ...core.questions import Question
+from ...judges.base import Judge
+from ..cases.scenarios import write_whole
 from .conversation import is_instance
-from .scenarios import write_whole
 
 FORMAT_VERSION = 1
 

@@ -14,8 +14,8 @@ from livekit.agents import (
     utils,
 )
 
-from ..adapters.livekit.context import catalog, describe, has_provider_tool, read
-from ..core.transcript import Item, Message, ToolCall
+from ...adapters.livekit.context import catalog, describe, has_provider_tool, read
+from ...core.transcript import Item, Message, ToolCall
 from .recording import Recording
 from .spec import AgentSpec
 from .turns import Handoff, Step

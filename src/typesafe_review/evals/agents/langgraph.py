@@ -17,7 +17,7 @@ from langchain_core.outputs import ChatGeneration
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from ..adapters.langgraph.translate import state_before
+from ...adapters.langgraph.translate import state_before
 from .recording import Recording
 from .spec import AgentSpec
 from .turns import Step, steps_of

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ..core.state import State
-from ..core.transcript import Item, Message, ToolCall, ToolResult
-from ..core.verdict import Verdict
+from ...core.state import State
+from ...core.transcript import Item, Message, ToolCall, ToolResult
+from ...core.verdict import Verdict
 from .spec import AgentSpec
 
 

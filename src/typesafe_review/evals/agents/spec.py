@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..core.chat import Chat
-from ..core.state import State
-from ..core.transcript import Tool
+from ...core.chat import Chat
+from ...core.state import State
+from ...core.transcript import Tool
 
 if TYPE_CHECKING:
     from livekit.agents import Agent

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
-from ..config import load_config
-from ..reviewer import Reviewer
+from ...config import load_config
+from ...reviewer import Reviewer
+from ..agents.conversation import TURN_TIMEOUT_SECONDS, converse, is_livekit, target_type
+from ..agents.spec import AgentSpec
 from .case import Case
-from .conversation import TURN_TIMEOUT_SECONDS, converse, is_livekit, target_type
 from .intent import Expectation, intent_check
 from .results import CaseResult
 from .scenarios import Scenario
-from .spec import AgentSpec
 
 JUDGE_TIMEOUT_SECONDS = 60.0
 

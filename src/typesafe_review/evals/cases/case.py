@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import attrs
 
-from ..core.reasons import Reason
-from ..core.verdict import Outcome, Status, Verdict
+from ...core.reasons import Reason
+from ...core.verdict import Outcome, Status, Verdict
+from ..agents.turns import Turn
 from .explanation import explain
 from .intent import grade, intent_check
 from .results import CaseResult, CaseStatus, Judgement
 from .scenarios import Scenario
-from .turns import Turn
 
 # A check that cannot read the language, or see the evidence, is in doubt and not out of order.
 _DOUBTS = frozenset({Reason.UNKNOWN_LANGUAGE, Reason.HIDDEN_EVIDENCE})

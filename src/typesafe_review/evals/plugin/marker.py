@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from ..judges.chat_model import ChatModel
-from .generation import (
+from ...judges.chat_model import ChatModel
+from ..agents.spec import AgentSpec
+from ..cases.generation import (
     DEFAULT_COUNT,
     DEFAULT_MODEL,
     GenerationError,
     generate_scenarios,
     requested_count,
 )
-from .scenarios import Scenario, load_scenarios, save_scenarios
-from .spec import AgentSpec
+from ..cases.scenarios import Scenario, load_scenarios, save_scenarios
 
 
 def parametrize(

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, TypeVar, cast
 
-from ..core.state import State
-from ..core.verdict import Verdict
-from ..reviewer import Reviewer
-from .case import Case
-from .conversation import TURN_TIMEOUT_SECONDS, Conversation, converse
-from .explanation import explain
-from .intent import Expectation, intent_check
-from .recording import Recording
-from .results import CaseResult, Judgement
-from .running import play
-from .scenarios import Scenario
-from .spec import AgentSpec
-from .turns import Turn, arguments_of
+from ...core.state import State
+from ...core.verdict import Verdict
+from ...reviewer import Reviewer
+from ..agents.conversation import TURN_TIMEOUT_SECONDS, Conversation, converse
+from ..agents.recording import Recording
+from ..agents.spec import AgentSpec
+from ..agents.turns import Turn, arguments_of
+from ..cases.case import Case
+from ..cases.explanation import explain
+from ..cases.intent import Expectation, intent_check
+from ..cases.results import CaseResult, Judgement
+from ..cases.running import play
+from ..cases.scenarios import Scenario
 
 M = TypeVar("M")
 

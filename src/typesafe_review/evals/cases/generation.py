@@ -9,12 +9,12 @@ from typing import Any
 
 import attrs
 
-from ..core.redaction import mask
-from ..judges.base import JudgeError
-from ..judges.chat_model import ChatModel, json_reply, json_request, object_schema
-from ..judges.endpoint import setting
+from ...core.redaction import mask
+from ...judges.base import JudgeError
+from ...judges.chat_model import ChatModel, json_reply, json_request, object_schema
+from ...judges.endpoint import setting
+from ..agents.spec import AgentSpec
 from .scenarios import Scenario
-from .spec import AgentSpec
 
 COUNT_VARIABLE = "AGENT_OBSERVABILITY_GENERATED_N"
 DEFAULT_COUNT = 10

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterable, Callable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from ..core.chat import role_of
-from ..core.state import State
-from ..judges import on_threads
+from ...core.chat import role_of
+from ...core.state import State
+from ...judges import on_threads
 from .spec import AgentSpec
 from .turns import Step, steps_of
 

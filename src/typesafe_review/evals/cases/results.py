@@ -5,10 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from ..core.verdict import Verdict
+from ...core.verdict import Verdict
+from ..agents.turns import Event, Turn
 from .explanation import one_line
 from .scenarios import Scenario
-from .turns import Event, Turn
 
 FORMAT_VERSION = 1
 CaseStatus: TypeAlias = Literal["passed", "failed", "errored", "skipped"]

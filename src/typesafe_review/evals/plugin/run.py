@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from .pytest_plugin import CARD, CASE
+from ..pytest_plugin import CARD, CASE
 
 
 class Run:
@@ -19,7 +19,7 @@ class Run:
         self._started = time.time()
         self._note: str | None = None
         if page := config.getoption("review_html"):
-            from .report.page import page_path
+            from ..report.page import page_path
 
             try:
                 page_path(page)
@@ -46,17 +46,17 @@ class Run:
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         cases = list(self._cases.values())
         if path := self._config.getoption("review_json"):
-            from .results import run_to_dict
-            from .scenarios import write_whole
+            from ..cases.results import run_to_dict
+            from ..cases.scenarios import write_whole
 
             document = json.dumps(run_to_dict(cases), indent=1)
             write_whole(self._config.invocation_params.dir / path, document + "\n")
         if path := self._config.getoption("review_html"):
-            from .report.cases import write_packed
+            from ..report.cases import write_packed
 
             write_packed(self._cards.values(), self._config.invocation_params.dir / path)
         if ours := [case for case in cases if case["reviewed"]]:
-            from .dashboard import official_plugin, send
+            from ..dashboard import official_plugin, send
 
             if official_plugin(self._config) is None:
                 status = {2: "cancelled", 3: "failed"}.get(exitstatus, "completed")
@@ -68,9 +68,9 @@ class Run:
 
     def _note_broken(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if self._config.getoption("review_json") or self._config.getoption("review_html"):
-            from ..core.redaction import mask
-            from .report.cases import pack
-            from .results import CaseResult
+            from ...core.redaction import mask
+            from ..cases.results import CaseResult
+            from ..report.cases import pack
 
             result = CaseResult(
                 name=report.nodeid,

@@ -4,10 +4,10 @@ from typing import Literal
 
 import attrs
 
-from ..core.brief import Brief, Masker
-from ..core.check import JudgedCheck
-from ..core.questions import EVIDENCE_ONLY, Noul
-from ..core.state import State
+from ...core.brief import Brief, Masker
+from ...core.check import JudgedCheck
+from ...core.questions import EVIDENCE_ONLY, Noul
+from ...core.state import State
 
 PASS_BELOW = 0.4
 FAIL_FROM = 0.6

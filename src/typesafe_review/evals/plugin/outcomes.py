@@ -9,16 +9,16 @@ from typing import Any
 import attrs
 import pytest
 
-from ..core.check import Check
-from ..core.redaction import mask
-from .case import Case
-from .dashboard import hand_over, official_plugin
+from ...core.check import Check
+from ...core.redaction import mask
+from ..agents.recording import RecordedJudge, Recording
+from ..cases.case import Case
+from ..cases.results import CaseStatus
+from ..cases.running import patient_reviewer
+from ..dashboard import hand_over, official_plugin
+from ..pytest_plugin import CARD, CASE
+from ..report.cases import pack
 from .fixture import NotJudged, Review
-from .pytest_plugin import CARD, CASE
-from .recording import RecordedJudge, Recording
-from .report.cases import pack
-from .results import CaseStatus
-from .running import patient_reviewer
 
 _REVIEW = pytest.StashKey[Review]()
 _FINISHED = pytest.StashKey[bool]()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..core.redaction import mask
-from ..core.transcript import Message, ToolCall, ToolResult
-from .turns import Event, Handoff, Turn
+from ...core.redaction import mask
+from ...core.transcript import Message, ToolCall, ToolResult
+from ..agents.turns import Event, Handoff, Turn
 
 _LONGEST_LINE = 1000
 

@@ -1,0 +1,1 @@
+"""Talks to the agent under test, whatever it is built on, and records its model."""

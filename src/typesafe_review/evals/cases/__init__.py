@@ -1,0 +1,1 @@
+"""Scenarios, and how a case is played, judged and summed up."""
