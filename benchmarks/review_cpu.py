@@ -10,7 +10,7 @@ import time
 import aiohttp
 from typesafe_sdk import AsyncTypeSafeClient, TypeSafeClient
 
-from common import INSTRUCTIONS, TOOLS, conversation, remote_server
+from common import conversation, remote_server
 from typesafe_review import Reviewer, State, SystemOneJudge, default_checks
 from typesafe_review.adapters.callable import reviewed
 from typesafe_review.core.evaluator import Evaluation
@@ -26,13 +26,28 @@ def request_for(row):
     return view, questions, {id: question.to_dict() for id, question in questions.items()}
 
 
+def unseen(row, rng):
+    """The row with a new word in every text, so that no cache can help."""
+
+    def salted(text):
+        return f"{text} {''.join(rng.choices('bcdfghjklm', k=7))}"
+
+    messages = [
+        m | {"content": salted(m["content"])} if m["role"] != "tool" and "content" in m else m
+        for m in row["messages"]
+    ]
+    tools = [tool | {"description": salted(tool["description"])} for tool in row["tools"]]
+    texts = {name: salted(row[name]) for name in ("instructions", "reply")}
+    return texts | {"messages": messages, "tools": tools}
+
+
 async def compare(sides, characters, calls, rng):
     """Median CPU per call. The sides take turns, and every call has a state of its own."""
     times = {name: [] for name in sides}
     for _ in range(ROUNDS):
-        rows = [conversation(rng, characters) for _ in range(calls)]
-        inputs = [(row, *request_for(row)) for row in rows]
         for name, side in sides.items():
+            rows = [unseen(conversation(rng, characters), rng) for _ in range(calls)]
+            inputs = [(row, *request_for(row)) for row in rows]
             started = time.process_time()
             for arguments in inputs:
                 if inspect.isawaitable(result := side(*arguments)):
@@ -67,7 +82,9 @@ async def main(url):
             async def generate(messages):
                 return row["reply"]
 
-            wrapped = reviewed(generate, reviewer, instructions=INSTRUCTIONS, tools=TOOLS)
+            wrapped = reviewed(
+                generate, reviewer, instructions=row["instructions"], tools=row["tools"]
+            )
             await wrapped(row["messages"])
             await reviewer.drain()
 

@@ -29,7 +29,8 @@ class Turn:
     """One reply, from its first draft to its verdict.
 
     `context` returns the state before the reply. It is called once, at the first review; if it
-    raises, the reply is released and unjudged. `whole` holds each draft to its end.
+    raises, the reply is released and unjudged. `whole` holds each draft to its end. `plain` turns
+    a draft into the text that the checks see.
 
     `run` and `run_sync` take a function that starts a draft, and yield the gate's steps. They carry
     out `Review` and `Redraft` themselves; the adapter shows each `Release` and reports each
@@ -44,9 +45,11 @@ class Turn:
         policy: Policy,
         *,
         whole: bool = False,
+        plain: Callable[[str], str] = str,
     ) -> None:
         self.gate = Gate(reviewer.checks, policy, whole=whole)
-        self._reviewer = reviewer
+        self.reviewer = reviewer
+        self._plain = plain
         # Not a `cached_property`: on Python 3.11 all turns would wait for its one lock.
         self._before = cache(partial(_read, context))
 
@@ -96,25 +99,35 @@ class Turn:
                         stop.set()
                     yield step
                     if isinstance(step, Review):
-                        state = self._state(step)
-                        inbox.put(self._reviewer.assess_sync(state, step.checks, gating=True))
+                        state = self.state(step)
+                        inbox.put(self.reviewer.assess_sync(state, step.checks, gating=True))
                     elif isinstance(step, Redraft):
                         inbox, stop = self._start_sync(draft, step)
         finally:
             stop.set()
 
+    def record(self, pieces: Iterable[Piece | None]) -> None:
+        """In place of `run`, for what reached the user with no gate. None ends the reply."""
+        self.gate.holds = False
+        self._feed(list(pieces))
+
+    def state(self, review: Review) -> Any:
+        """What `review` looks at, or None if the conversation could not be read."""
+        before = self._before()
+        return before and attrs.evolve(before, reply=self._plain(review.reply), calls=review.calls)
+
     async def verdict(self) -> Verdict:
         """The whole verdict on the released reply. This runs the checks that only observe."""
         rest = self.gate.unfinished()
         return self.gate.verdict(
-            await self._reviewer.assess(self._state(rest), rest.checks) if rest else None
+            await self.reviewer.assess(self.state(rest), rest.checks) if rest else None
         )
 
     def verdict_sync(self) -> Verdict:
         """`verdict` for blocking code."""
         rest = self.gate.unfinished()
         return self.gate.verdict(
-            self._reviewer.assess_sync(self._state(rest), rest.checks) if rest else None
+            self.reviewer.assess_sync(self.state(rest), rest.checks) if rest else None
         )
 
     def _feed(self, arrivals: list[_Input]) -> list[Step]:
@@ -133,8 +146,8 @@ class Turn:
 
     async def _review(self, review: Review, inbox: asyncio.Queue[_Input]) -> None:
         try:
-            arrival: _Input = await self._reviewer.assess(
-                self._state(review), review.checks, gating=True
+            arrival: _Input = await self.reviewer.assess(
+                self.state(review), review.checks, gating=True
             )
         except BaseException as error:  # whatever ends this task, `run` must hear of it
             arrival = error
@@ -149,10 +162,6 @@ class Turn:
         if not (self.gate.by_sentence and on_threads.spawn(pump)):
             pump()
         return inbox, stop
-
-    def _state(self, review: Review) -> Any:
-        before = self._before()
-        return before and attrs.evolve(before, reply=review.reply, calls=review.calls)
 
 
 def _read(context: Callable[[], State]) -> State | None:

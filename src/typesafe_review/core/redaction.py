@@ -15,9 +15,6 @@ _MAX_FOLLOWED = 200
 _MIN_FOLLOWED_LENGTH = 6
 _PIN_LENGTH = 4
 _HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
-# A prompt and its history come back with every review. Their hashes are kept, not their text.
-_MAX_REMEMBERED = 4096
-_clean: set[int] = set()
 
 
 def mask(value: Any, limit: float = math.inf) -> Any:
@@ -31,14 +28,10 @@ def mask(value: Any, limit: float = math.inf) -> Any:
     _collect([value], texts, objects)
     names = set().union(*objects)
     texts += map(str, names)
-    if sum(map(len, texts)) > limit:
+    joined = "\0".join(texts)
+    if len(joined) > limit:
         raise Unjudged(Reason.TOO_LARGE)
-    unseen = [text for text in texts if hash(text) not in _clean]
-    joined = "\0".join(unseen)
-    if not (spans := find_secrets(joined)):
-        if len(_clean) > _MAX_REMEMBERED:
-            _clean.clear()
-        _clean.update(map(hash, unseen[:_MAX_REMEMBERED]))
+    spans = find_secrets(joined)
     labelled = {joined[span.start : span.end]: span.kind for span in spans if not span.shaped}
     if any(map(_may_name_a_secret, names)):
         labelled |= {
