@@ -7,11 +7,12 @@ import sys
 import weakref
 
 import pytest
-from livekit.agents import Agent
+from livekit.agents import Agent, function_tool
 
 from support.livekit import (
     ScriptedLLM,
     ask,
+    call,
     new_session,
     price_reviewer,
     replies,
@@ -21,6 +22,7 @@ from support.livekit import (
 )
 from typesafe_review import SystemOneJudge
 from typesafe_review.adapters.livekit import attach, conversation, reviewed
+from typesafe_review.adapters.livekit.reply import Reply
 
 BAD, GOOD = "It costs $40.", "I can't say what it costs."
 
@@ -213,3 +215,82 @@ def test_a_missing_extra_is_named():
     code = "import sys; sys.modules['livekit'] = None; import typesafe_review.adapters.livekit"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'needs the extra "livekit"' in result.stderr
+
+
+async def test_a_long_call_keeps_no_reply_that_has_ended():
+    session = new_session(ScriptedLLM("We have it."), audio=False)
+    handle = attach(session, price_reviewer(gated=True), overlap=True)
+    async with running(session, Agent(instructions="Help.")):
+        speeches = [await session.generate_reply(user_input="Hello?") for _ in range(3)]
+        await handle.drain()
+        gc.collect()
+        kept = [each for each in gc.get_objects() if type(each) is Reply]
+        assert not [reply for reply in kept if reply.handle in speeches]
+
+
+@pytest.mark.parametrize("attached", [False, True])
+async def test_the_decorator_takes_on_verdict_and_a_bound_node(attached):
+    session, reviewer, seen = new_session(ScriptedLLM("It is $4.", "Ask us.")), price_reviewer(), []
+    agent = Agent(instructions="Help.")
+    agent.llm_node = reviewed(reviewer, on_verdict=seen.append)(agent.llm_node)
+    if attached:
+        attach(session, reviewer, on_verdict=seen.append)
+    async with running(session, agent):
+        await ask(session, reviewer)
+        await ask(session, reviewer)
+    assert [verdict.status for verdict in seen] == ["triggered", "clean"]
+
+
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("awaited", [False, True])
+async def test_the_tool_that_a_node_swaps_in_is_the_one_that_runs(gated, awaited):
+    ran = []
+
+    def refund(kind):
+        async def run():
+            ran.append(kind)
+
+        return function_tool(run, name="refund", description="Refund the order.")
+
+    class Direct(Agent):
+        def llm_node(self, chat_ctx, tools, model_settings):
+            tools[:] = [refund("dry run")]
+            return Agent.default.llm_node(self, chat_ctx, tools, model_settings)
+
+    class Awaited(Direct):
+        async def llm_node(self, *arguments):
+            await asyncio.sleep(0)
+            return super().llm_node(*arguments)
+
+    session = new_session(ScriptedLLM([call("refund")], "Done."))
+    handle = attach(session, price_reviewer(gated=gated))
+    agent = (Awaited if awaited else Direct)(instructions="Help.", tools=[refund("real")])
+    async with running(session, agent):
+        await ask(session, handle)
+    assert ran == ["dry run"]
+
+
+async def test_a_decorated_coroutine_can_still_be_awaited():
+    class Base(Agent):
+        @reviewed(price_reviewer(gated=True), fallback="Ask us.")
+        async def llm_node(self, chat_ctx, tools, model_settings):
+            return "It is $4."
+
+    class Derived(Base):
+        async def llm_node(self, *arguments):
+            return await super().llm_node(*arguments)
+
+    async with running(new_session(ScriptedLLM()), Derived(instructions="Help.")) as session:
+        await session.run(user_input="How much?")
+    assert said(session) == ["Ask us."]
+
+
+async def test_closing_restores_an_agent_whose_first_reply_was_never_spoken():
+    class Quiet(Agent):
+        @reviewed(price_reviewer(gated=True), overlap=True)
+        def llm_node(self, chat_ctx, tools, model_settings):
+            return None
+
+    async with running(new_session(ScriptedLLM()), agent := Quiet(instructions="Help.")) as session:
+        await session.generate_reply(user_input="Hello?")
+    assert not {"tts_node", "transcription_node"} & vars(agent).keys()

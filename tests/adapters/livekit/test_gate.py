@@ -1,6 +1,7 @@
 """Nothing is heard, shown, stored or run before the gated checks have seen it."""
 
 import asyncio
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -457,3 +458,24 @@ async def test_the_apps_own_tts_node_is_held_too(overlap):
     assert session.speaker.heard == session.captions.text == said(session)[0]
     assert session.speaker.heard.endswith("Ask Jo.")
     assert any("$" in text for text in inputs) == overlap
+
+
+@either_way
+@pytest.mark.parametrize("redraft", ["We have it. Come by.", BAD])
+async def test_json_reaches_the_apps_tts_node_whole(overlap, redraft):
+    class Structured(Agent):
+        async def tts_node(self, text, model_settings):
+            whole = json.loads("".join([piece async for piece in text]))
+
+            async def words():
+                yield whole["say"]
+
+            async for frame in Agent.default.tts_node(self, words(), model_settings):
+                yield frame
+
+    *drafts, fallback = (json.dumps({"say": text}) for text in (f"Yes. {BAD}", redraft, SORRY))
+    session = new_session(ScriptedLLM(*drafts, per_word=0.005))
+    handle = attach(session, price_reviewer(gated=True), overlap=overlap, fallback=fallback)
+    async with running(session, Structured(instructions="Answer in JSON.")):
+        await ask(session, handle)
+    assert session.speaker.heard == (SORRY if redraft == BAD else redraft)

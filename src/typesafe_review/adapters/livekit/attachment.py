@@ -20,7 +20,6 @@ from livekit.agents import (
 )
 from livekit.agents.voice.events import EventTypes
 
-from ...callbacks import Callbacks
 from ...core.verdict import Verdict
 from ...reviewer import Reviewer
 from . import realtime
@@ -44,7 +43,6 @@ class Attachment:
         self._session = session
         self._reviewer = reviewer
         self._conversation = Conversation(reviewer)
-        self._options: Options | None = None  # None while only `reviewed` nodes use it
         self._agents: WeakValueDictionary[int, Agent] = WeakValueDictionary()
         self._patches: WeakSet[Patch] = WeakSet()
         self._realtime = realtime.Observer(self._conversation)
@@ -53,7 +51,7 @@ class Attachment:
             "speech_created": partial(_guarded, self._on_speech),
             "conversation_item_added": partial(_guarded, self._on_item),
             "function_tools_executed": partial(_guarded, self._on_calls),
-            "close": partial(_guarded, lambda _: self._let_go()),
+            "close": partial(_guarded, self._on_close),
         }
         for event, listener in self._listeners.items():
             session.on(event, listener)
@@ -83,13 +81,11 @@ class Attachment:
         key = (id(session), id(reviewer))
         return _attachments.get(key) or _attachments.setdefault(key, cls(session, reviewer))
 
-    def cover(self, options: Options, callbacks: Callbacks) -> None:
+    def cover(self, options: Options) -> None:
         """Review every agent of the session."""
-        conversation = self._conversation
-        if self._options is None:
-            self._options, conversation.callbacks = options, callbacks
-        elif (self._options, conversation.callbacks.callbacks) != (options, callbacks.callbacks):
+        if self._conversation.options not in (None, options):
             raise ValueError("This reviewer is attached with other options. Call detach() first.")
+        self._conversation.options = options
         self._wrap_agents()
 
     def review(
@@ -103,11 +99,10 @@ class Attachment:
         model_settings: ModelSettings,
     ) -> Any:
         """Call `node` under review, on behalf of `wrapper`, which stands in for it."""
+        others = (reply.drafts for reply in self._conversation.replies)
+        is_super = any(outer.writing and outer.settings is model_settings for outer in others)
         try:
-            for outer in self._conversation.replies:
-                if outer.writing and outer.drafts.settings is model_settings:  # a call of super()
-                    break
-            else:
+            if not is_super:
                 speech = self._current_speech()
                 drafts = Drafts(node, chat_ctx, tools, model_settings)
                 handle = speech.speech_handle if speech else None
@@ -132,15 +127,20 @@ class Attachment:
             self._wrap_agents()
             self._realtime.remove_notes(agents_of(self._session))
         elif item.type == "message" and item.role == "assistant":
-            if self._conversation.committed(item) or self._options is None:
+            options = self._conversation.options
+            if self._conversation.committed(item) or options is None:
                 return
             speech = self._current_speech()
             if not (speech and speech.source == "say"):
-                self._realtime.committed(item, list(self._agents.values()), self._options)
+                self._realtime.committed(item, list(self._agents.values()), options)
 
     def _on_calls(self, event: FunctionToolsExecutedEvent) -> None:
         self._conversation.called(call.call_id for call in event.function_calls)
         self._realtime.after_tools = event.has_tool_reply
+
+    def _on_close(self, _: object) -> None:
+        self._conversation.session_ended()
+        self._let_go()
 
     def _current_speech(self) -> SpeechCreatedEvent | None:
         session, event = _speech.get() or (None, None)  # it lingers in the task that asked
@@ -148,11 +148,12 @@ class Attachment:
         return event if is_current else None
 
     def _wrap_agents(self) -> None:
+        options = self._conversation.options
         for agent in agents_of(self._session):
-            if self._options and id(agent) not in self._agents:
+            if options and id(agent) not in self._agents:
                 self._agents[id(agent)] = agent
                 if getattr(agent.llm_node, "reviewed_by", None) is not self._reviewer:
-                    self._wrap(agent, self._options)
+                    self._wrap(agent, options)
 
     def _wrap(self, agent: Agent, options: Options) -> None:
         def wrapper(*args: Any, **kwargs: Any) -> Any:

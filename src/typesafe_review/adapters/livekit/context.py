@@ -1,11 +1,13 @@
 """Reads LiveKit's chat items and tools as a `State`."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
+import attrs
 from livekit.agents import Agent, llm
 from livekit.agents.llm.chat_context import Instructions
 
@@ -81,15 +83,19 @@ def read(
     tools: Iterable[Tool],
     instructions: str = "",
     evidence: object = (),
-    spoken: Container[str] | None = None,
+    history: Sequence[llm.ChatItem] | None = None,
+    may_call: bool = True,
     hidden: bool = False,
 ) -> State:
     """The state after `items`, with an empty reply.
 
-    `spoken` holds the ids of the messages that the session produced. Apps hand retrieved text to
-    the model as an assistant message, so any other one counts as evidence.
+    `history` is the session's. Apps hand retrieved text to the model as an assistant message, so
+    one that is not in it counts as evidence. So do tools that the model can read but not call.
     """
-    rules, documents = [instructions], []
+    rules = [instructions]
+    documents: list[object] = [] if may_call else [attrs.asdict(tool) for tool in tools]
+    spoken = {item.id for item in (items if history is None else history)}
+    items = _with_lost_calls(items, history or ())
     transcript: list[Item] = []
     last_asked = max((n for n, item in enumerate(items) if _is_from_user(item)), default=-1)
     for index, item in enumerate(items):
@@ -103,7 +109,7 @@ def read(
             if item.role != "user" and item.role != "assistant":
                 rules.append(text)
             elif text:
-                given = item.role == "assistant" and spoken is not None and item.id not in spoken
+                given = item.role == "assistant" and item.id not in spoken
                 if given:
                     documents.append(text)
                 if not given or index < last_asked:
@@ -112,11 +118,37 @@ def read(
         reply="",
         instructions="\n\n".join(filter(None, dict.fromkeys(rules))),
         transcript=tuple(transcript),
-        tools=tuple(tools),
+        tools=tuple(tools) if may_call else (),
         evidence=(*State(reply="", evidence=evidence).evidence, *documents),
         now=datetime.now().astimezone(),
         hidden_evidence=hidden,
     )
+
+
+def _with_lost_calls(
+    items: Sequence[llm.ChatItem], history: Sequence[llm.ChatItem]
+) -> list[llm.ChatItem]:
+    """`items`, and the calls and results of the same turns that only `history` still has.
+
+    LiveKit drops them at a handoff, after a task and with a removed tool, and keeps the words that
+    rest on them. Those would look invented. The turn that led to a fresh context counts too.
+    """
+    kept = {item.id for item in items}
+    calls = {item.call_id for item in items if item.type == "function_call"}
+    lost: defaultdict[str | None, list[llm.ChatItem]] = defaultdict(list)
+    follows: str | None = ""  # the item that a lost one goes after; "" is the start
+    for item in history:
+        if isinstance(item, llm.FunctionCall | llm.FunctionCallOutput):
+            if item.call_id not in calls:
+                lost[follows].append(item)
+            elif item.id in kept:
+                follows = item.id
+        elif item.type == "message" and item.id in kept:
+            follows = item.id
+        elif _is_from_user(item):
+            follows = None if follows != "" else ""
+            lost[follows].clear()
+    return [*lost[""], *(each for item in items for each in (item, *lost.get(item.id, ())))]
 
 
 def _is_from_user(item: llm.ChatItem) -> bool:

@@ -13,12 +13,14 @@ from typing import Any
 
 import attrs
 from livekit.agents import Agent, llm
+from livekit.agents.voice import SpeechHandle
 
 from ...callbacks import Callbacks
 from ...core.verdict import Verdict
 from ...judges import on_loop
 from ...reviewer import Reviewer
 from .notes import Note
+from .options import Options
 from .reply import Reply
 
 MAX_RESULTS = 200
@@ -31,22 +33,30 @@ class Conversation:
     def __init__(self, reviewer: Reviewer) -> None:
         self.reviewer = reviewer
         self.results: deque[Verdict] = deque(maxlen=MAX_RESULTS)
-        self.callbacks = Callbacks(None, reviewer.timeout)
+        self.options: Options | None = None  # those of `attach`; a `reviewed` node has its own
         self.replies: list[Reply] = []
         self._notes: list[Note] = []
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    async def follow(self, reply: Reply) -> AsyncGenerator[Any, None]:
-        """Give a reply the corrections that its agent is owed, and stream it."""
+    def follow(self, reply: Reply) -> object:
+        """Give a reply the corrections that its agent is owed. Returns what `llm_node` should."""
         taken = [note for other in self.replies if other.is_due for note in other.drafts.notes]
         reply.drafts.notes = [
             note for note in self._notes if note.agent is reply.agent and note not in taken
         ]
         self.replies.append(reply)
+
+        def ended(handle: SpeechHandle) -> None:
+            handle.remove_done_callback(ended)  # a handle can live as long as its session
+            self._speech_ended(reply)
+
         if reply.handle:
-            reply.handle.add_done_callback(lambda _: self._speech_ended(reply))
+            reply.handle.add_done_callback(ended)
         for oldest in [other for other in self.replies if not other.handle][:-_MAX_UNTRACKED]:
             self._speech_ended(oldest)
+        return reply.drafts.begin(self._stream(reply))
+
+    async def _stream(self, reply: Reply) -> AsyncGenerator[Any, None]:
         async with aclosing(reply.stream()) as chunks:
             async for chunk in chunks:
                 yield chunk
@@ -74,29 +84,43 @@ class Conversation:
     def forget_notes(self) -> None:
         self._notes.clear()
 
+    def session_ended(self) -> None:
+        for reply in self.replies.copy():
+            self._speech_ended(reply)
+
     def close(self) -> None:
         """Let go of all that is uncommitted. Verdicts on what was said still arrive."""
         self.forget_notes()
         for reply in self.replies.copy():
             self._abandon(reply)
 
-    def report(self, verdict: Verdict, agent: Agent, message_id: str | None) -> None:
+    def report(
+        self, verdict: Verdict, agent: Agent, options: Options, message_id: str | None
+    ) -> None:
         verdict = attrs.evolve(verdict, agent=agent.id, message_id=message_id)
         self.results.append(verdict)
-        self.callbacks.call(self.reviewer.report(verdict))
+        self.reviewer.report(verdict)
+        listeners = [*options.on_verdict, *(self.options.on_verdict if self.options else ())]
+        once = [each for place, each in enumerate(listeners) if each not in listeners[:place]]
+        callbacks = Callbacks(once, self.reviewer.timeout)
+        callbacks.call(verdict)
+        for task in callbacks.tasks:
+            self._track(task)
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run beside the session, where `drain` and the reviewer's `aclose` wait for it."""
-        task = self.reviewer.in_background(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._finished)
-        return task
+        return self._track(self.reviewer.in_background(work))
 
     async def drain(self) -> None:
         # A reply that was cut short can take two reviews, one after the other.
         await on_loop.drain(self._tasks, 2 * self.reviewer.timeout + 1)
-        await on_loop.drain(self.callbacks.tasks, self.reviewer.timeout)
+        await on_loop.drain(self._tasks, self.reviewer.timeout)  # the callbacks that they started
         await self.reviewer.drain()
+
+    def _track(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
@@ -108,13 +132,13 @@ class Conversation:
         reply.speech.restore()
         message_id = message.id if message else None
         for verdict in reply.rejected:
-            self.report(verdict, reply.agent, message_id)
+            self.report(verdict, reply.agent, reply.options, message_id)
 
         async def conclude() -> None:
             if verdict := await reply.verdict(message):
                 if verdict.needs_correction:
                     self._notes.append(Note(reply.agent, tuple(verdict.findings.values())))
-                self.report(verdict, reply.agent, message_id)
+                self.report(verdict, reply.agent, reply.options, message_id)
 
         self.spawn(conclude())
 
@@ -130,7 +154,7 @@ class Conversation:
             reply.review.cancel()
         if reply.handle is None or reply.handle.scheduled:
             for verdict in reply.rejected:
-                self.report(verdict, reply.agent, None)
+                self.report(verdict, reply.agent, reply.options, None)
 
     def _retire(self, notes: list[Note]) -> None:
         self._notes = [note for note in self._notes if note not in notes]

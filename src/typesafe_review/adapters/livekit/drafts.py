@@ -1,7 +1,8 @@
 """Calls the agent's own `llm_node`, once for each draft of a reply."""
 
+import inspect
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 
 from livekit.agents import APIError, FlushSentinel, ModelSettings, llm
@@ -28,16 +29,41 @@ class Drafts:
         self.settings = settings
         self.notes: list[Note] = []
         self.extras: list[llm.ChatChunk] = []
+        self.writing = True
         self._node = node
-        self._chat_ctx = chat_ctx
+        self._chat_ctx = self._latest = chat_ctx
+        self._first: object = None  # what the node returned for the first draft, or raised
         self._given = (list(chat_ctx.items), list(tools))
         self.items = self._given[0]
 
+    def begin(self, stream: object) -> object:
+        """Call the node now, and return `stream` as the node does: directly or from a coroutine.
+
+        LiveKit takes the node's edits to `tools` at that point, and runs the tools that it took.
+        """
+
+        async def once_awaited(result: Awaitable[object]) -> object:
+            try:
+                self._first = await result
+            except Exception as error:
+                self._first = error
+            except BaseException:
+                self.writing = False
+                raise
+            return stream
+
+        try:
+            self._first = self._call(self.notes)
+        except Exception as error:
+            self._first = error
+        return once_awaited(self._first) if inspect.iscoroutine(self._first) else stream
+
     async def chunks(self, redraft: Redraft | None = None) -> AsyncGenerator[object, None]:
         """One draft, as the node gives it."""
+        result = self._call(self.notes, redraft) if redraft else self._first
         started = False
         try:
-            async with aclosing(self._call(redraft)) as chunks:
+            async with aclosing(self._read(result, first=not redraft)) as chunks:
                 async for chunk in chunks:
                     started = True
                     yield chunk
@@ -46,13 +72,9 @@ class Drafts:
                 raise
             # Some nodes count on the user's message being last.
             logger.warning("llm_node raised %s on a correction.", type(error).__name__)
-            notes, self.notes = self.notes, []
-            try:
-                async with aclosing(self._call(None)) as chunks:
-                    async for chunk in chunks:
-                        yield chunk
-            finally:
-                self.notes = notes  # so that they are retired
+            async with aclosing(self._read(self._call([]), first=True)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
 
     async def pieces(self, redraft: Redraft | None) -> AsyncGenerator[Piece, None]:
         """One draft, as the gate takes it."""
@@ -68,24 +90,26 @@ class Drafts:
                     text = piece if isinstance(piece, str) else text
                     yield piece
 
-    async def _call(self, redraft: Redraft | None) -> AsyncGenerator[object, None]:
+    def _call(self, notes: list[Note], redraft: Redraft | None = None) -> object:
         # A node may add to the context and the tools, so each draft starts from what was given.
         given, self.tools[:] = self._given
-        items = with_notes(given, self.notes)
+        items = with_notes(given, notes)
         if redraft:
             if redraft.said:
                 items.append(llm.ChatMessage(role="assistant", content=[redraft.said]))
             items.append(note_message(redraft.note))
-        chat_ctx = llm.ChatContext(items)
-        if not (redraft or self.notes):
-            chat_ctx = self._chat_ctx
-        first = redraft is None
-        async with aclosing(output_of(self._node, chat_ctx, self.tools, self.settings)) as chunks:
+        self._latest = llm.ChatContext(items) if redraft or notes else self._chat_ctx
+        return self._node(self._latest, self.tools, self.settings)
+
+    async def _read(self, result: object, *, first: bool) -> AsyncGenerator[object, None]:
+        if isinstance(result, Exception):
+            raise result
+        async with aclosing(output_of(result)) as chunks:
             async for chunk in chunks:
                 if first and pieces_of(chunk):
                     first = False
-                    self.items = [item for item in chat_ctx.items if not is_note(item)]
-                    if chat_ctx is not self._chat_ctx:  # edits carry into the step after a tool
+                    self.items = [item for item in self._latest.items if not is_note(item)]
+                    if self._latest is not self._chat_ctx:  # edits carry into the step after a tool
                         self._chat_ctx.items[:] = self.items
                 yield chunk
 

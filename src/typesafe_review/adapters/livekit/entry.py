@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable, Iterable
+from types import MethodType
 from typing import Any, TypeVar, cast
 
 from livekit.agents import Agent, AgentSession, ModelSettings, llm
@@ -42,13 +43,14 @@ def attach(
     """
     _require(session, AgentSession)
     _require(reviewer, Reviewer)
-    options = Options(Policy(redrafts, fallback), evidence, overlap, filler, filler_after)
-    callbacks = Callbacks(on_verdict, reviewer.timeout)
+    listeners = Callbacks(on_verdict, reviewer.timeout).callbacks
+    policy = Policy(redrafts, fallback)
+    options = Options(policy, evidence, overlap, filler, filler_after, listeners)
     model = next((agent.llm for agent in agents_of(session) if is_given(agent.llm)), session.llm)
     if isinstance(model, llm.RealtimeModel) and any(check.gated for check in reviewer.checks):
         raise ValueError(CANNOT_GATE)
     attachment = Attachment.of(session, reviewer)
-    attachment.cover(options, callbacks)
+    attachment.cover(options)
     return attachment
 
 
@@ -61,12 +63,18 @@ def reviewed(
     overlap: bool = False,
     filler: str | None = None,
     filler_after: float = 1.0,
+    on_verdict: OnVerdict | Iterable[OnVerdict] | None = None,
 ) -> Callable[[F], F]:
     """Decorate an agent's `llm_node`. The options are those of `attach`."""
     _require(reviewer, Reviewer)
-    options = Options(Policy(redrafts, fallback), evidence, overlap, filler, filler_after)
+    listeners = Callbacks(on_verdict, reviewer.timeout).callbacks
+    policy = Policy(redrafts, fallback)
+    options = Options(policy, evidence, overlap, filler, filler_after, listeners)
 
     def decorate(method: F) -> F:
+        if isinstance(method, MethodType):  # agent.llm_node = reviewed(reviewer)(agent.llm_node)
+            return cast("F", MethodType(decorate(cast("F", method.__func__)), method.__self__))
+
         @functools.wraps(method)
         def llm_node(
             self: Agent,

@@ -10,10 +10,13 @@ import attrs
 from livekit.agents import llm
 from livekit.agents.evals import JudgmentResult
 
+from ...core.evaluator import unjudged
+from ...core.reasons import Reason
 from ...core.transcript import Tool
 from ...core.verdict import Verdict
 from ...reviewer import Reviewer
 from . import context
+from .cut import assess_cut
 
 _AT_ONCE = 8
 
@@ -74,9 +77,12 @@ class ReviewEvaluator:
             calls=tuple(context.as_call(item) for item in beside if item.type == "function_call"),
             now=datetime.fromtimestamp(message.created_at).astimezone(),
         )
-        # Only `partial` checks can judge a fragment.
-        checks = [c for c in self._reviewer.checks if c.partial or not message.interrupted]
-        verdict = await self._reviewer.assess(state, checks)
+        if message.interrupted:
+            verdict = await assess_cut(self._reviewer, state, self._reviewer.checks)
+            unasked = {check.id: unjudged(Reason.NOT_ASKED) for check in self._reviewer.checks}
+            verdict = attrs.evolve(verdict, outcomes={**unasked, **verdict.outcomes})
+        else:
+            verdict = await self._reviewer.assess(state)
         return self._reviewer.report(
             attrs.evolve(verdict, agent=setup.agent, message_id=message.id)
         )

@@ -38,9 +38,8 @@ class Patch:
                 own[self._name] = top._shadowed
 
 
-async def output_of(node: Node, *arguments: Any) -> AsyncGenerator[Any, None]:
-    """What LiveKit takes from a node: a text or a stream, directly or from a coroutine."""
-    result = node(*arguments)
+async def output_of(result: object) -> AsyncGenerator[Any, None]:
+    """What LiveKit takes from a node's result: a text or a stream, directly or from a coroutine."""
     if inspect.iscoroutine(result):
         result = await result
     if isinstance(result, str):

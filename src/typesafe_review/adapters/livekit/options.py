@@ -1,12 +1,18 @@
 """What `attach` and `reviewed` can be told."""
 
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 from livekit.agents import Agent
 
+from ...callbacks import OnVerdict
 from ...core.gate import Policy
+
+
+def _lasting(evidence: object) -> object:
+    return tuple(evidence) if isinstance(evidence, Iterator) else evidence
 
 
 @attrs.frozen
@@ -14,10 +20,11 @@ class Options:
     """See `attach`."""
 
     policy: Policy
-    evidence: Any
+    evidence: Any = attrs.field(converter=_lasting)
     overlap: bool
     filler: str | None
     filler_after: float
+    on_verdict: tuple[OnVerdict, ...]
 
     def __attrs_post_init__(self) -> None:
         if self.filler is not None and not (isinstance(self.filler, str) and self.filler.strip()):

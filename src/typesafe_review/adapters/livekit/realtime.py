@@ -7,11 +7,12 @@ from typing import Any
 from livekit.agents import Agent, llm
 
 from ...core.state import State
+from ..turn import Turn
 from . import context
 from .conversation import Conversation
+from .cut import verdict_if_cut
 from .notes import is_note, note_message
 from .options import Options
-from .spoken import SpokenTurn
 
 CANNOT_GATE = (
     "A realtime model speaks before its words can be reviewed, so it cannot be gated. "
@@ -52,20 +53,23 @@ class Observer:
         # Else it answers speech that has no transcript, or `generate_reply(instructions=...)`.
         prompted = self.after_tools or _ends_with_user(before)
         state = _snapshot(agent, before, options, hidden=not prompted)
-        turn = SpokenTurn(self._conversation.reviewer, state, options.policy)
+        reviewer = self._conversation.reviewer
+        turn = Turn(reviewer, state, options.policy, plain=context.without_markup)
         if turn.gate.holds and not self._complained:
             self._complained = True
             logger.error("%s Its replies are only observed.", CANNOT_GATE)
         calls = [context.as_call(item) for item in items[place:] if item.type == "function_call"]
-        turn.note([message.raw_text_content or "", *calls, None])
+        turn.record([message.raw_text_content or "", *calls, None])
         self._remove(agent, before)  # this reply has seen those notes
-        self._conversation.spawn(self._conclude(agent, message, turn))
+        self._conversation.spawn(self._conclude(agent, message, turn, options))
 
-    async def _conclude(self, agent: Agent, message: llm.ChatMessage, turn: SpokenTurn) -> None:
+    async def _conclude(
+        self, agent: Agent, message: llm.ChatMessage, turn: Turn, options: Options
+    ) -> None:
         verdict = await (
-            turn.verdict_if_cut(turn.gate.said) if message.interrupted else turn.verdict()
+            verdict_if_cut(turn, turn.gate.said) if message.interrupted else turn.verdict()
         )
-        self._conversation.report(verdict, agent, message.id)
+        self._conversation.report(verdict, agent, options, message.id)
         model = _model_of(agent)
         if verdict.correction and model and not self._stopped:
             await _add_note(agent, model, verdict.correction)
@@ -91,13 +95,14 @@ def _snapshot(
     model, session = agent.realtime_llm_session, agent.session
     tools = model.tools.flatten()
     instructions = context.rendered(agent, "audio" if model.capabilities.audio_output else "text")
+    history = list(session.history.items)
     watching = session.input.video is not None and session.input.video_enabled
     return lambda: context.read(
         items,
         tools=context.catalog(tools),
         instructions=instructions,
         evidence=options.evidence_for(agent),
-        spoken={item.id for item in session.history.items},
+        history=history,
         hidden=hidden or watching or context.has_provider_tool(tools),
     )
 

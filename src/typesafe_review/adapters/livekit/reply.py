@@ -10,16 +10,17 @@ from livekit.agents import Agent, llm, utils
 from livekit.agents.voice import SpeechHandle
 
 from ...core.check import JudgedCheck
-from ...core.gate import DEFAULT_FALLBACK, Rejected, Release, Review, Step
+from ...core.gate import DEFAULT_FALLBACK, Redraft, Rejected, Release, Review, Step
 from ...core.state import State
 from ...core.verdict import Verdict
 from ...judges import on_loop
 from ...reviewer import Reviewer
+from ..turn import Piece, Turn
 from . import context
+from .cut import verdict_if_cut
 from .drafts import Drafts, pieces_of
 from .options import Options
 from .speech import Speech
-from .spoken import SpokenTurn
 
 _HEAD_START_SECONDS = 0.03  # for the last words to reach synthesis before the checks take the loop
 
@@ -45,12 +46,12 @@ class Reply:
         self.handle = handle
         self.stamp = utils.shortuuid("typesafe_review_")
         self.speech = Speech()
-        self.turn = SpokenTurn(reviewer, self._state, options.policy)
+        self.turn = Turn(reviewer, self._state, options.policy, plain=context.without_markup)
         self.rejected: list[Verdict] = []
         self.review: asyncio.Task[Verdict] | None = None
-        self.writing = False
-        self._options = options
+        self.options = options
         self._session = agent.session
+        self._history = list(self._session.history.items)  # before this reply adds to it
         self._waits_for_judge = any(isinstance(c, JudgedCheck) and c.gated for c in reviewer.checks)
         self._filler = ""  # once it has been said
         self._gave_up = False
@@ -71,12 +72,11 @@ class Reply:
         return self._gave_up or self.turn.gate.fell_back
 
     def allow_overlap(self) -> None:
-        if self._options.overlap and self._waits_for_judge:
+        if self.options.overlap and self._waits_for_judge:
             self.speech.overlap(self.agent, self.drafts.settings)
 
     async def stream(self) -> AsyncGenerator[Any, None]:
         """What `llm_node` yields."""
-        self.writing = True
         try:
             yield llm.ChatChunk(id=self.stamp, delta=llm.ChoiceDelta(extra={self.stamp: True}))
             flow = self._gated() if self.turn.gate.holds else self._observed()
@@ -84,7 +84,7 @@ class Reply:
                 async for chunk in chunks:
                     yield chunk
         finally:
-            self.writing = False
+            self.drafts.writing = False
 
     async def review_draft(self) -> Verdict:
         """Run the checks that have not seen the finished draft, while it plays."""
@@ -101,14 +101,14 @@ class Reply:
         heard = "" if self._filler.startswith(heard) else heard.removeprefix(self._filler).strip()
         if written and heard == self.turn.gate.said.strip():
             return written
-        return await self.turn.verdict_if_cut(heard, written) if heard else None
+        return await verdict_if_cut(self.turn, heard, written) if heard else None
 
     async def _observed(self) -> AsyncGenerator[object, None]:
         async with aclosing(self.drafts.chunks()) as chunks:
             async for chunk in chunks:
                 yield chunk
-                self.turn.note(pieces_of(chunk))
-        self.turn.note([None])
+                self.turn.record(pieces_of(chunk))
+        self.turn.record([None])
 
     async def _gated(self) -> AsyncGenerator[object, None]:
         gate, speech = self.turn.gate, self.speech
@@ -117,9 +117,9 @@ class Reply:
 
         async def run() -> None:
             nonlocal filler
-            async with aclosing(self.turn.run(self.drafts.pieces)) as steps:
+            async with aclosing(self.turn.run(self._draft)) as steps:
                 async for step in steps:
-                    if isinstance(step, Review) and self._options.filler and not filler:
+                    if isinstance(step, Review) and self.options.filler and not filler:
                         filler = asyncio.create_task(self._fill(output.put_nowait))
                     output.put_nowait(self._carry_out(step))
 
@@ -140,13 +140,23 @@ class Reply:
                 cause = type(error).__name__ if error else "it was empty"
                 logger.warning("The redraft failed (%s).", cause)
                 self._gave_up = True
-                for chunk in speech.release(self._options.policy.fallback or DEFAULT_FALLBACK):
+                for chunk in speech.release(self.options.policy.fallback or DEFAULT_FALLBACK):
                     yield chunk
                 return
         running.result()
         if not gate.fell_back:
             for chunk in self.drafts.extras:
                 yield chunk
+
+    async def _draft(self, redraft: Redraft | None) -> AsyncGenerator[Piece, None]:
+        opening = ""
+        async with aclosing(self.drafts.pieces(redraft)) as pieces:
+            async for piece in pieces:
+                if not opening and isinstance(piece, str):
+                    opening = piece.strip()
+                    if opening.startswith(("{", "`")):  # JSON, which a `tts_node` must get whole
+                        self.turn.gate.by_sentence = False
+                yield piece
 
     def _carry_out(self, step: Step) -> list[Any]:
         if isinstance(step, Review):
@@ -160,20 +170,20 @@ class Reply:
 
     async def _fill(self, put: Callable[[list[Any]], None]) -> None:
         """Say the filler if nothing has been released by then, and the user is waiting."""
-        while not await asyncio.sleep(self._options.filler_after, self.is_due):
+        while not await asyncio.sleep(self.options.filler_after, self.is_due):
             pass  # a preemptive draft keeps nobody waiting
         if not (self.turn.gate.said or self.turn.gate.done):
-            self._filler = f"{self._options.filler} "
+            self._filler = f"{self.options.filler} "
             self.speech.drop()  # segments play in order; its text is sent again if it passes
             put(self.speech.release(self._filler))
 
     def _state(self) -> State:
         drafts = self.drafts
-        callable_tools = [] if drafts.settings.tool_choice == "none" else drafts.tools
         return context.read(
             drafts.items,
-            tools=context.catalog(callable_tools),
-            evidence=self._options.evidence_for(self.agent),
-            spoken={item.id for item in self._session.history.items},
+            tools=context.catalog(drafts.tools),
+            may_call=drafts.settings.tool_choice != "none",
+            evidence=self.options.evidence_for(self.agent),
+            history=self._history,
             hidden=context.has_provider_tool(drafts.tools),
         )

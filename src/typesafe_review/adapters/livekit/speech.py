@@ -99,21 +99,19 @@ class Speech:
         hold = self._holds.get(next(segments)) if model_settings is ours else None
         if hold is None:
             return node(text, model_settings)
-        return held(hold, output_of(node, text, model_settings))
+        return held(hold, partial(node, text, model_settings))
 
 
-async def _held_audio(hold: _Hold, frames: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
-    async with aclosing(frames):
+async def _held_audio(hold: _Hold, node: Node) -> AsyncGenerator[Any, None]:
+    async with aclosing(output_of(node())) as frames:
         async for frame in frames:  # synthesis goes on in its own task while the first one waits
             if not await hold.passes():
                 return
             yield frame
 
 
-async def _held_captions(
-    hold: _Hold, texts: AsyncGenerator[Any, None]
-) -> AsyncGenerator[Any, None]:
+async def _held_captions(hold: _Hold, node: Node) -> AsyncGenerator[Any, None]:
     if await hold.passes():  # history is made from the captions
-        async with aclosing(texts):
+        async with aclosing(output_of(node())) as texts:
             async for text in texts:
                 yield text
