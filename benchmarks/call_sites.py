@@ -27,7 +27,13 @@ DEFINITIONS = {
     *("method_definition", "interface_declaration", "type_alias_declaration"),
 }
 CLASSES = ("class_definition", "class_declaration")
-FUNCTIONS = {"function_definition", "function_declaration", "arrow_function", "method_definition"}
+FUNCTIONS = {
+    "function_expression",
+    "function_definition",
+    "function_declaration",
+    "arrow_function",
+    "method_definition",
+}
 HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n)*)", re.M)
 
 

@@ -53,6 +53,8 @@ def cases(folder: Path) -> dict[str, tuple[list[str], dict, dict]]:
         "command, with a settings file": (claude, shell, configured),
         "before an edit of 10 kB": (claude, event("PreToolUse", "Edit", **edit), {}),
         "after that edit": (claude, event("PostToolUse", "Edit", **edit), {}),
+        "after a command": (claude, event("PostToolUse", "Bash", command=COMMAND), {}),
+        "end of that turn": (claude, event("PostToolBatch"), {}),
         "patch of 10 files": ([*hook, "codex"], patch, {}),
     }
 

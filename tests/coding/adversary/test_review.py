@@ -39,6 +39,14 @@ def test_a_rename_through_the_shell_that_was_committed(claude, repo):
     assert "checkout.py:3" in note(ran(claude, "./rename.sh"))
 
 
+@pytest.mark.parametrize("evidence", ["true", "false"])
+def test_the_caller_is_named_when_the_judge_sees_no_fault(claude, judge, evidence):
+    configure(f"[coding.reviewer]\nevidence = {evidence}")
+    begin(claude)
+    assert "cart_total → checkout.py:3" in note(rename(claude))
+    assert decided("reviewer") == ["nothing_found"]
+
+
 def test_the_probe_can_be_turned_off(claude):
     configure("[coding.checks]\nmissed_call_site = false")
     begin(claude)

@@ -48,6 +48,7 @@ def test_a_caller_in_the_same_file_despite_a_parameter_elsewhere(repo):
     [
         "def total(cart): ...\ncart_total = total\n",
         "from elsewhere import cart_total\n",
+        "from elsewhere import *\n",
         "def __getattr__(name):\n    return {'cart_total': sum}[name]\n",
         "try:\n    import fast\nexcept ImportError:\n    def cart_total(cart): ...\n",
     ],
@@ -55,6 +56,19 @@ def test_a_caller_in_the_same_file_despite_a_parameter_elsewhere(repo):
 def test_a_name_that_is_still_offered(repo, after):
     commit(repo, SHOP)
     write(repo, {"prices.py": after})
+    assert missed(repo) == []
+
+
+def test_an_export_under_the_old_name(repo):
+    commit(repo, {"a.js": "export function total() {}", "b.js": "import { total } from './a'"})
+    write(repo, {"a.js": "function sum() {}\nexport { sum as total }"})
+    assert missed(repo) == []
+
+
+def test_a_wrapper_that_calls_a_librarys_method_of_its_old_name(repo):
+    text = "class Page:\n    def {}(self):\n        self._driver.load_rows()\n"
+    commit(repo, {"a.py": text.format("load_rows")})
+    write(repo, {"a.py": text.format("fill")})
     assert missed(repo) == []
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ...core.redaction import mask
@@ -87,7 +89,7 @@ def _review(desk: Desk, trigger: Trigger, state: dict[str, Any], action: str = "
     answers = desk.ask(desk.briefing() | state, questions)
     decision, response = failure_of(answers), Response()
     if finding := finding_of(answers, settings, failed_command=failed_command):
-        note = review_note(settings.role, finding, evidence, commands)
+        note = partial(review_note, settings.role, finding, evidence, commands)
         decision, response = _tell(desk, finding, occasion, note)
         severity = finding.severity.name.lower()
         details |= {"severity": severity, "class": finding.kind, "fired": list(finding.fired)}
@@ -134,7 +136,9 @@ def _call_sites(desk: Desk, evidence: Evidence, occasion: Occasion, is_told: boo
         kind = "missed_callsite" if role == "adversarial" else "update_callers"
         finding = Finding(Severity.CONCERN, {by: 1.0}, kind)
         about = occasion._replace(target=f"{moment} {sorted(fresh)}")
-        decision, response = _tell(desk, finding, about, call_site_note(role, finding, text))
+        decision, response = _tell(
+            desk, finding, about, partial(call_site_note, role, finding, text)
+        )
     if decision or verdict.unjudged:
         desk.record(by, decision or "incomplete", names=len(fresh))
     if decision != Suppressed.UPDATE_BUDGET and (evidence.missed or told):
@@ -144,12 +148,14 @@ def _call_sites(desk: Desk, evidence: Evidence, occasion: Occasion, is_told: boo
     return response
 
 
-def _tell(desk: Desk, finding: Finding, occasion: Occasion, note: str) -> tuple[str, Response]:
+def _tell(
+    desk: Desk, finding: Finding, occasion: Occasion, write: Callable[[], str]
+) -> tuple[str, Response]:
     """Put a finding through the policy. In shadow mode it is spent and recorded, and not sent."""
     decision = desk.spend(lambda ledger: ledger.note(finding, occasion, desk.settings))
     if not isinstance(decision, Timing):
         return decision, Response()
-    desk.remember(mask(note))
+    desk.remember(note := mask(write()))
     if desk.is_shadow:
         return f"would_{decision}", Response()
     return decision, Response(notes=(Note(note, decision),))

@@ -100,13 +100,16 @@ def _is_telling(name: str) -> bool:
 
 
 def _offers(source: Source, name: str) -> bool:
-    """Whether the name is there at the top of a file. A module's `__getattr__` can give any."""
-    declared = source.declarations
-    if Declaration("__getattr__") in declared and re.search(
-        f"['\"]{re.escape(name)}['\"]", source.text
-    ):
+    """Whether the name is there at the top of a file, or may well be."""
+    if Declaration(name) in source.declarations:
         return True
-    return Declaration(name) in declared or any(item.alias == name for item in source.imports)
+    if any(item.alias in (name, "*") for item in source.imports):
+        return True
+    word = re.escape(name)
+    if Declaration("__getattr__") in source.declarations:
+        return re.search(f"['\"]{word}['\"]", source.text) is not None
+    renamed = rf"\bas {word} *[,}}\n]" + rf"|\b{word}:" * ("module.exports" in source.code)
+    return source.language == "script" and re.search(renamed, source.code) is not None
 
 
 def _removed_member(
@@ -124,7 +127,19 @@ def _removed_member(
     is_replaced = any(d.owner == owner and d not in before.declarations for d in after.declarations)
     is_own = name.startswith("_") or is_replaced or bool(receivers - {"self", "this"})
     inherits = has_base and ("super" in receivers or not is_own)
-    return Removed(name, (before.path,), receivers, owner, has_base, inherits)
+    return Removed(
+        name, (before.path,), receivers, owner, has_base, inherits, _delegates(name, before)
+    )
+
+
+def _delegates(name: str, source: Source) -> frozenset[str]:
+    mentions = source.mentions(name)
+    own = {source.block_at(mention.start) for mention in mentions if mention.receiver is None}
+    return frozenset(
+        m.receiver
+        for m in mentions
+        if m.receiver and m.before.endswith(f".{m.receiver}.") and source.block_at(m.start) in own
+    )
 
 
 def _receivers(name: str, pairs: list[tuple[Source, Source]]) -> frozenset[str]:

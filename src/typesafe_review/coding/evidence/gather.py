@@ -1,10 +1,12 @@
 """`Evidence`: all that git says about the work since a commit, bounded in time and size."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core.brief import Brief, Masker
 from ...core.check import CodeCheck
@@ -13,10 +15,12 @@ from ...core.reasons import Reason, Unjudged
 from ...core.redaction import mask
 from ..action import diff_of
 from ..deadline import finished_by
-from .call_sites import Hit, probe
 from .changes import Changed, Versions, tracked_changes, untracked_files, versions_of
 from .git import Git, Incomplete
 from .languages import language_of
+
+if TYPE_CHECKING:
+    from .call_sites import Hit
 
 MAX_SECONDS = 3.0
 _MAX_SCANNED_FILES = 100
@@ -93,12 +97,10 @@ def gather(
         run(deadline, **listings)
     tracked = edited_first(found.get("tracked", []))
     changes = edited_first(tracked + found.get("untracked", []))
-    code = [change for change in tracked if change.blob and language_of(change.path)]
+    code = [c for c in tracked if c.blob and language_of(c.path) and not c.lines.endswith(" -0")]
     if "tracked" in found:
         scanned = code[:_MAX_SCANNED_FILES]
-        jobs: dict[str, Callable[[], Any]] = {
-            "probe": lambda: probe(git, versions_of(git, scanned))
-        }
+        jobs: dict[str, Callable[[], Any]] = {"probe": partial(_probe, git, scanned)}
         if for_judge:
             jobs["diffs"] = lambda: _diffs(versions_of(git, changes[: 4 * _DIFFS])[:_DIFFS])
         run(deadline, **jobs)
@@ -110,6 +112,14 @@ def gather(
     }
     incomplete = tuple(name for name, is_done in done.items() if not is_done)
     return Evidence(changes, found.get("diffs", {}), missed, incomplete)
+
+
+def _probe(git: Git, changes: Sequence[Changed]) -> tuple[dict[str, list[Hit]], bool]:
+    if not changes:
+        return {}, True
+    from .call_sites import probe  # its patterns take 10 ms to compile
+
+    return probe(git, versions_of(git, changes))
 
 
 def _diffs(versions: Sequence[Versions]) -> dict[str, str]:

@@ -30,7 +30,7 @@ _COMMON_MEMBERS = frozenset(
 )
 _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|func|fn|fun|type|const|let|var|val|as|for|lambda|interface|enum"
-    r"|struct|trait|mut|define) +$"
+    r"|struct|trait|mut|define) +$|^func \([^()]*\) $"
 )
 _ASSIGNS = re.compile(r" *(?::?=(?![=~])|\??:(?!:))")
 _SIGNATURE = re.compile(
@@ -44,6 +44,7 @@ class Removed(NamedTuple):
     homes: the files that declared it or passed it on, and no longer do.
     owner: its class, if it was a member. `inherits`: a base class seems to supply the name.
     receivers: the words before its dot in the uses that the change took away.
+    delegates: the attributes whose own method of that name it called.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Removed(NamedTuple):
     owner: str = ""
     has_base: bool = False
     inherits: bool = False
+    delegates: frozenset[str] = frozenset()
 
 
 def stale_mentions(
@@ -102,7 +104,7 @@ def _member_uses(
         if receiver is None:  # the other languages need no `this`
             is_call = source.language not in _WITH_IMPORTS and mention.after.startswith("(")
             is_stale = is_call and is_own_here
-        elif receiver in modules or _defines_member(mention):
+        elif receiver in modules or receiver in removed.delegates or _defines_member(mention):
             is_stale = False
         elif receiver in _SELF and is_home:
             is_stale = is_own_here
@@ -214,6 +216,8 @@ def _is_label(mention: Mention, source: Source) -> bool:
     """Whether it is a keyword argument, a key, a field's own name or a module's."""
     if source.language == "python" and mention.before.lstrip().startswith(("from ", "import ")):
         return True
+    if source.language == "go" and not mention.before.strip():
+        return bool(re.match(r":| +[\w*\[]", mention.after))
     if re.search(r"\b(?:private|protected|public|readonly|static) $", mention.before):
         return source.language == "script"
     if not mention.before.strip().endswith(("(", ",", "{")) and mention.before.strip():

@@ -25,17 +25,19 @@ _KEYWORD = re.compile(
     rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) *|self\.|mut )?{_NAME}"
 )
 _ASSIGNED = re.compile(rf"{_NAME} *(?::[^=]+)?=(?!=)|{_NAME}: *[\w.]+(?:\[.*)?$")
+_EXPORTED = re.compile(rf"(?:module\.)?exports\.{_NAME} *=(?!=)")
 _SCRIPT_MEMBER = re.compile(rf"{_MODIFIERS}[*#]?{_NAME}[?!]? *[(<=:]")
 _TYPED = re.compile(rf"(?!return|new|else|throw)(?:[\w<>\[\],.?:*&]++ +[*&]*)+?{_NAME} *[(=;{{]")
 _CONTINUATION = re.compile(r"[{)\]>]|(?:public|private|protected):$|#(?:if|el|endif)|where$")
-_CONDITION = re.compile(r"(?:if|elif|else|try|except|finally|with)\b")
+_NO_SCOPE = re.compile(r"(?:if|elif|else|try|except|finally|with)\b|(?:var|const|type) \($")
 _ATTRIBUTE = re.compile(r"self\.(\w+) *(?::[^=]+)?=(?!=)")
 _PYTHON_IMPORT = re.compile(
     r"^[ \t]*+(?:from +([\w.]+) +)?import\b *(\([^()]*\)|(?:\\\n|[^\n])*)", re.MULTILINE
 )
 _SCRIPT_IMPORT = re.compile(
-    r"\b(?:import|export)\b([\w\s{},*$]{1,4000}?)\bfrom(?= )"
-    r"|\b(?:const|let|var)\b([\w\s{},:$]{1,4000}+)= *(?:require|await import)\("
+    r"\b(?:import|export)\s++(?:type\s++)?"
+    r"((?:[\w$]++,?\s*+)?(?:\{[^{}]*+\}|\*(?: as [\w$]++)?)?)\s*+from(?= )"
+    r"|\b(?:const|let|var)\s++(\{[^{}]*+\}|[\w$]++) *+= *+(?:require|await import)\("
 )
 _SCRIPT_MODULE = re.compile(r" *['\"]([^'\"\n]*)")
 _IMPORTED = re.compile(r"(?:\btype +(?=\w))?([\w.$]+|\*)(?:(?: +as +|: *)([\w$]+))?")
@@ -111,7 +113,7 @@ class Source:
                     found.setdefault(Declaration(match[1], owner), code)
                 is_namespace = not {"namespace", "mod"}.isdisjoint(match[0].split())
                 scopes.append((indentation, "" if is_namespace else match[1] or match[2], False))
-            elif not (self.language == "python" and _CONDITION.match(code)):
+            elif not (self.language in ("python", "go") and _NO_SCOPE.match(code)):
                 if declared := self._declared_on(code, owner):
                     found.setdefault(declared, code)
                 scopes.append((indentation, owner, True))
@@ -123,8 +125,10 @@ class Source:
             return Declaration(match[2], match["receiver"] or owner)
         if self.language in ("python", "ruby"):
             match = _ASSIGNED.match(code)
+        elif self.language == "go" and not code.startswith(("package ", "import ", "func ")):
+            match = re.match(_NAME, code)  # one of a group
         elif self.language == "script":
-            match = _SCRIPT_MEMBER.match(code) if owner else None
+            match = (_SCRIPT_MEMBER if owner else _EXPORTED).match(code)
         elif self.language in ("jvm", "c", "csharp"):
             match = _TYPED.match(code)
         return Declaration(match[match.lastindex or 1], owner) if match else None
@@ -133,10 +137,18 @@ class Source:
     def imports(self) -> list[Import]:
         """What a Python or JavaScript file imports or passes on."""
         return [
-            Import(*_parts(module, item), clause.start(group) + item.start(1))
+            Import(*self._parts(module, item), clause.start(group) + item.start(1))
             for clause, group, module in self._import_clauses()
             for item in _IMPORTED.finditer(clause[group])
         ]
+
+    def _parts(self, module: str | None, item: re.Match[str]) -> tuple[str, str, str]:
+        name, alias = item[1], item[2]
+        if module is None:  # Python's `import a.b`
+            return name, "*", alias or name.rpartition(".")[2]
+        if self.language == "script" and not 0 <= item.string.find("{") < item.start():
+            return module, "*", alias or name  # the importer chose this name
+        return module, name, alias or name
 
     def _import_clauses(self) -> Iterator[tuple[re.Match[str], int, str | None]]:
         if self.language == "python":
@@ -166,10 +178,3 @@ class Source:
         """The number and text of the line that holds a place."""
         begin = self.text.rfind("\n", 0, start) + 1
         return self.text.count("\n", 0, start) + 1, self.text[begin:].partition("\n")[0]
-
-
-def _parts(module: str | None, item: re.Match[str]) -> tuple[str, str, str]:
-    name, alias = item[1], item[2]
-    if module is None:  # Python's `import a.b`
-        return name, "*", alias or name.rpartition(".")[2]
-    return module, name, alias or name
