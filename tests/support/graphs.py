@@ -36,19 +36,19 @@ def zebra_reviewer(*, gated=True, partial=False, judge=None, **options):
     return Reviewer([check], judge=judge or ScriptedJudge(find_zebra), **options)
 
 
-def node_graph(model, reviewer, *, tools=(), prompt=None, checkpointer=None, **options):
+def node_graph(model, reviewer, *, tools=(), prompt=None, checkpointer=None, name=None, **options):
     model = model.bind_tools(tools) if tools else model
-    builder = StateGraph(State)
-    builder.add_node("model", gated_node(model, reviewer, instructions=prompt, **options))
-    builder.add_edge(START, "model")
+    builder, name = StateGraph(State), name or "model"
+    builder.add_node(name, gated_node(model, reviewer, instructions=prompt, **options))
+    builder.add_edge(START, name)
     if tools:
         builder.add_node("tools", ToolNode(tools))
-        builder.add_conditional_edges("model", tools_condition)
-        builder.add_edge("tools", "model")
+        builder.add_conditional_edges(name, tools_condition)
+        builder.add_edge("tools", name)
     return builder.compile(checkpointer)
 
 
-def agent_graph(model, reviewer, *, tools=(), prompt=None, checkpointer=None, **options):
+def agent_graph(model, reviewer, *, tools=(), prompt=None, checkpointer=None, name=None, **options):
     return create_agent(
         model,
         tools,
@@ -56,6 +56,7 @@ def agent_graph(model, reviewer, *, tools=(), prompt=None, checkpointer=None, **
         state_schema=State,
         middleware=[ReviewMiddleware(reviewer, **options)],
         checkpointer=checkpointer,
+        name=name,
     )
 
 

@@ -1,10 +1,11 @@
 """Review of a tool call just before it runs."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, ToolCallRequest
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -23,11 +24,13 @@ APPROVE = Command(resume={"type": "approve"})
 class Rewrite(AgentMiddleware):
     """Changes each call's lane, and reads its result as a `ToolMessage`."""
 
-    def __init__(self, lanes):
+    def __init__(self, lanes, change=lambda request, **new: request.override(**new)):
         self.lanes = iter(lanes)
+        self.change = change
 
     def _changed(self, request):
-        return request.override(tool_call={**request.tool_call, "args": {"lane": next(self.lanes)}})
+        call = {**request.tool_call, "args": {"lane": next(self.lanes)}}
+        return self.change(request, tool_call=call)
 
     def wrap_tool_call(self, request, handler):
         return handler(self._changed(request)).model_copy()
@@ -80,8 +83,17 @@ def test_a_refusal_is_streamed_once(run):
 
 @either_order
 @pytest.mark.parametrize(("lane", "booked"), [("ZEBRA", []), ("3", ["3"])])
-def test_the_call_is_reviewed_as_other_middleware_changed_it(run, order, lane, booked):
-    pool = Pool("2", others=[Rewrite([lane])], order=order)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda request, **new: request.override(**new),
+        replace,
+        lambda request, **new: ToolCallRequest(**vars(request) | new),
+    ],
+    ids=["override", "replace", "a new request"],
+)
+def test_the_call_is_reviewed_as_other_middleware_changed_it(run, order, lane, booked, change):
+    pool = Pool("2", others=[Rewrite([lane], change)], order=order)
     state = run.invoke(pool.agent)
     assert pool.booked == booked
     assert statuses(state)[-1] == ("clean" if booked else "triggered")
@@ -168,3 +180,8 @@ def test_with_the_judge_down_the_call_runs_unjudged(run, on_tool):
     pool = Pool("ZEBRA", on_tool=on_tool)
     pool.judge.fail = "auth"
     assert (statuses(run.invoke(pool.agent)), pool.booked) == (["unjudged"], ["ZEBRA"])
+
+
+def test_two_tool_reviewers_each_see_a_call_once(run):
+    pool = Pool("2", others=[ReviewMiddleware(tool_reviewer=zebra_reviewer())])
+    assert (statuses(run.invoke(pool.agent)), pool.booked) == (["clean", "clean"], ["2"])

@@ -40,6 +40,7 @@ from support.graphs import (
 )
 from support.langgraph import ScriptedModel, calling
 from typesafe_review import Reviewer, SystemOneJudge, default_checks
+from typesafe_review.adapters.langgraph import draft, middleware, streams
 from typesafe_review.testing import ScriptedJudge
 
 pytestmark = both_shapes
@@ -251,6 +252,55 @@ def test_parallel_branches_keep_each_verdict_and_correction(build, run):
     run.invoke(graph)
     assert len(run.invoke(graph)["verdicts"]) == 6
     assert [len(notes(prompt)) for prompt in models["a"].prompts] == [0, 1, 0]
+
+
+@both_ways
+def test_a_correction_goes_to_the_agent_that_erred(build, run):
+    models = {"a": ScriptedModel(replies=[BAD, GOOD]), "b": ScriptedModel(replies=["Soon."])}
+    steps = [(name, build(m, zebra_reviewer(gated=False), name=name)) for name, m in models.items()]
+    graph = StateGraph(State).add_sequence(steps).add_edge(START, "a").compile(InMemorySaver())
+    run.invoke(graph)
+    run.invoke(graph)
+    assert [len(notes(prompt)) for prompt in models["a"].prompts] == [0, 1]
+    assert [len(notes(prompt)) for prompt in models["b"].prompts] == [0, 0]
+
+
+def test_a_correction_is_not_taken_for_the_users_words(build):
+    model, judge = ScriptedModel(replies=[BAD, GOOD]), ScriptedJudge(find_zebra)
+    graph = build(model, zebra_reviewer(gated=False, judge=judge), checkpointer=InMemorySaver())
+    graph.invoke(ASK, THREAD)
+    graph.invoke(ASK, THREAD)
+    assert RULE in notes(model.prompts[1])[0]
+    assert RULE not in repr(judge.requests[1].state)
+
+
+@both_ways
+@whole_or_by_sentence
+def test_a_client_can_choose_chunks_by_the_models_tags(build, run, partial):
+    model = ScriptedModel(replies=[BAD, GOOD], tags=["final"], metadata={"desk": "pool"})
+    items = run.stream(build(model, zebra_reviewer(partial=partial)), stream_mode="messages")
+    assert "".join(chunk.text for chunk, _ in items) == GOOD
+    labels = [(about["tags"], about["desk"], about["langgraph_node"]) for _, about in items]
+    assert labels == [(["final"], "pool", "model")] * len(items)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: patch.setattr(streams, "_STREAM", "Renamed"),
+        lambda patch: patch.delattr("langgraph.graph.message.push_message"),
+        lambda patch: patch.setattr(middleware, "_MODEL_HANDLERS", ()),
+        lambda patch: patch.delattr(draft.Draft, "tap_output_iter"),
+    ],
+    ids=["stream handler", "push_message", "model handlers", "streaming protocol"],
+)
+def test_a_change_in_the_frameworks_internals_leaks_nothing(build, run, change, monkeypatch):
+    change(monkeypatch)
+    graph = build(ScriptedModel(replies=[BAD, f"Hello. {GOOD}"]), zebra_reviewer(partial=True))
+    items = run.stream(graph, stream_mode=MODES)
+    assert "ZEBRA" not in repr(items)
+    assert "".join(item[0].text for mode, item in items if mode == "messages") == f"Hello. {GOOD}"
 
 
 @both_ways

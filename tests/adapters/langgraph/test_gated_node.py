@@ -19,7 +19,6 @@ from support.graphs import (
     NOTE,
     both_ways,
     node_graph,
-    notes,
     statuses,
     watch,
     zebra_reviewer,
@@ -133,8 +132,8 @@ def test_a_state_that_is_no_dict(schema):
     state = builder.add_edge(START, "first").compile().invoke({"chat": ["Hello"]})
     assert statuses(state) == ["triggered", "clean"]
     assert [verdict["agent"] for verdict in state["verdicts"]] == ["first", "second"]
-    assert len(notes(model.prompts[1])) == 1
-    assert NOTE not in repr(state)
+    assert [correction["agent"] for correction in state["corrections"]] == ["first"]
+    assert NOTE not in repr(state["chat"])
 
 
 def test_mistakes_in_set_up_name_their_cause():
@@ -147,3 +146,13 @@ def test_mistakes_in_set_up_name_their_cause():
         gated_node(model, reviewer, redrafts=-1)
     with pytest.raises(ValueError, match="no 'chat'"):
         gated_node(model, reviewer, messages_key="chat").invoke(ASK)
+
+
+@both_ways
+@pytest.mark.parametrize("ending", [[], [StrOutputParser(), str.strip]])
+def test_the_judge_sees_a_prompt_that_the_chain_adds(run, ending):
+    chain = RunnableLambda(lambda messages: [("system", "A swim is $7.40."), *messages])
+    chain = chain.pipe(ScriptedModel(replies=[GOOD]), *ending)
+    judge = ScriptedJudge()
+    run.invoke(node_graph(chain, zebra_reviewer(judge=judge)))
+    assert judge.requests[0].state["instructions"] == "A swim is $7.40."

@@ -167,3 +167,10 @@ def test_langchains_own_shell(run, tmp_path):
 def test_an_unknown_kind_of_tool_is_named():
     with pytest.raises(ValueError, match="'run' must be"):
         CodingTools(hazards(), tools={"run": "bash"})
+
+
+def test_hazard_checks_given_as_the_reviewer_look_at_calls():
+    tool = StructuredTool(name="shell", description="Does nothing.", func=dict, args_schema={})
+    model = ScriptedModel(replies=[calling("shell", command="git reset --hard"), GOOD])
+    state = create_agent(model, [tool], middleware=[ReviewMiddleware(hazards())]).invoke(TASK)
+    assert (statuses(state), state["messages"][2].status) == (["triggered"], "error")

@@ -63,13 +63,14 @@ def test_structured_output_ends_in_a_typed_rejection(run, strategy, write):
     assert len(model.prompts) == 2
 
 
-def test_the_judge_sees_the_prompt_that_other_middleware_wrote():
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_judge_sees_the_prompt_that_other_middleware_wrote(order):
     judge, reported = ScriptedJudge(), []
     prompt = dynamic_prompt(lambda request: "Written just now.")
     review = ReviewMiddleware(zebra_reviewer(judge=judge, on_verdict=reported.append))
-    create_agent(ScriptedModel(replies=[GOOD]), middleware=[prompt, review], name="desk").invoke(
-        ASK
-    )
+    create_agent(
+        ScriptedModel(replies=[GOOD]), middleware=[prompt, review][::order], name="desk"
+    ).invoke(ASK)
     assert judge.requests[0].state["instructions"] == "Written just now."
     assert reported[0].agent == "desk"
 
@@ -97,10 +98,21 @@ def test_a_fallback_model_leaks_nothing_in_either_order(run, order):
 @both_ways
 def test_a_model_that_later_middleware_calls_is_not_taken_for_the_reply(run):
     planner = Before(lambda: ScriptedModel(replies=["A private plan. Two steps."]).invoke("Plan."))
-    middleware = [ReviewMiddleware(zebra_reviewer(partial=True)), planner]
-    assert watch(run, create_agent(ScriptedModel(replies=[GOOD]), middleware=middleware))[0] == [
-        GOOD
-    ]
+    judge = ScriptedJudge()
+    middleware = [ReviewMiddleware(zebra_reviewer(partial=True, judge=judge)), planner]
+    agent = create_agent(ScriptedModel(replies=[GOOD]), middleware=middleware)
+    assert watch(run, agent)[0] == [GOOD]
+    assert "Plan." not in repr(judge.requests[0].state)
+
+
+def test_only_one_reviews_replies_and_any_number_review_calls():
+    def agent(*options):
+        middleware = [ReviewMiddleware(**{option: zebra_reviewer()}) for option in options]
+        return create_agent(ScriptedModel(replies=[GOOD]), middleware=middleware)
+
+    assert statuses(agent("tool_reviewer", "tool_reviewer", "reviewer").invoke(ASK)) == ["clean"]
+    with pytest.raises((AssertionError, ValueError), match=r"(?i)duplicate"):
+        agent("reviewer", "reviewer")
 
 
 @both_ways

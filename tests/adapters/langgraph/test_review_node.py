@@ -188,3 +188,18 @@ def test_an_interrupt_is_not_swallowed():
 def test_a_gated_check_gets_a_warning(caplog):
     review_node(zebra_reviewer())
     assert "Use gated_node" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [
+        ("a one b two", [("one", "a"), ("two", "b")]),
+        ("a b one two", [("one", "a"), ("one", "b"), ("two", "a"), ("two", "b")]),
+    ],
+)
+def test_a_review_node_leaves_an_earlier_agents_reply_to_its_own(order, expected):
+    nodes = {name: review_node(zebra_reviewer(gated=False)) for name in ("one", "two")}
+    nodes |= {id: lambda _, id=id: {"messages": [AIMessage(GOOD, id=id)]} for id in "ab"}
+    builder = StateGraph(State).add_sequence([(name, nodes[name]) for name in order.split()])
+    verdicts = builder.add_edge(START, "a").compile().invoke(ASK)["verdicts"]
+    assert [(verdict["agent"], verdict["message_id"]) for verdict in verdicts] == expected

@@ -20,6 +20,13 @@ def test_the_reducer_keeps_the_latest_records_once_when_a_subgraph_returns_them(
     assert add_records(parent, subgraph) == records[-200:]
 
 
+def test_a_parallel_subgraph_brings_no_dropped_record_back():
+    records = [{"id": str(number)} for number in range(204)]
+    parent = records[:200]
+    first, second = add_records(parent, records[200:203]), add_records(parent, records[203:])
+    assert add_records(add_records(parent, first), second) == records[-200:]
+
+
 def test_a_delivered_correction_stays_delivered():
     delivered = [{"id": "1", "delivered": True}]
     assert add_records(delivered, [{"id": "1", "note": "Put it right."}]) == delivered

@@ -91,7 +91,7 @@ class CallReview:
         """The result of the call, or the refusal."""
         cleared = self._clear_sync(request)
         if isinstance(cleared, ToolCallRequest):
-            return self._stamped(handler(watched(cleared, handler, self._clear_sync, self._clear)))
+            return self._stamped(handler(watched(cleared, self._clear_sync, self._clear)))
         return self._stamped(cleared)
 
     async def run(
@@ -100,7 +100,7 @@ class CallReview:
         """`run_sync` on a loop."""
         cleared = await self._clear(request)
         if isinstance(cleared, ToolCallRequest):
-            cleared = await handler(watched(cleared, handler, self._clear_sync, self._clear))
+            cleared = await handler(watched(cleared, self._clear_sync, self._clear))
         return self._stamped(cleared)
 
     def _clear_sync(self, request: ToolCallRequest) -> ToolCallRequest | ToolMessage:

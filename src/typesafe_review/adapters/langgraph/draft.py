@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from ...core.chat import as_text
 from ...judges import on_loop, on_threads
 from ..turn import Piece
-from .streams import unstreamed
+from .streams import heard_by
 from .translate import call_of
 
 
@@ -33,9 +33,9 @@ class Draft(BaseCallbackHandler):
     def __init__(self, *, live: bool) -> None:
         self.response: ModelResponse[Any] | None = None
         self.chunks: list[BaseMessage] = []
+        self.run_id: object = None
         self._live = live
         self._heard: list[str] = []
-        self._run: object = None
         self._dropped = False
         self._put: Callable[[str], None]
 
@@ -57,7 +57,7 @@ class Draft(BaseCallbackHandler):
                 loop.call_soon_threadsafe(texts.put_nowait, text)
 
             self._put = put
-            with unstreamed(self):
+            with heard_by(self):
                 task = asyncio.ensure_future(call())
             task.add_done_callback(lambda _: put(None))
             try:
@@ -81,7 +81,7 @@ class Draft(BaseCallbackHandler):
 
         def work() -> None:
             try:
-                with unstreamed(self) if self._live else nullcontext():
+                with heard_by(self) if self._live else nullcontext():
                     arrivals.put(call())
             except BaseException as error:  # raised again below
                 arrivals.put(error)
@@ -102,11 +102,14 @@ class Draft(BaseCallbackHandler):
         """Follow the first run that writes text. A retry's is left for `_rest`."""
         if self._dropped:
             raise _Dropped
-        if (message := getattr(chunk, "message", None)) is None or self._run not in (None, run_id):
+        if (message := getattr(chunk, "message", None)) is None or self.run_id not in (
+            None,
+            run_id,
+        ):
             return
         self.chunks.append(message)
         if text := str(message.text):
-            self._run = run_id
+            self.run_id = run_id
             self._heard.append(text)
             self._put(text)
 

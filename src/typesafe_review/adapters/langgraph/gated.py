@@ -85,22 +85,25 @@ class _GatedNode(Runnable[Any, Record]):
         return [*self._sources.system(state), *self._template.invoke(values).to_messages()]
 
     def _reply(self, state: Any, prompt: list[Any]) -> Reply:
+        agent = node_name()
         return Reply(
             self._reviewer,
             self._policy,
             partial(self._context, state, prompt),
-            corrections=owed(state, read(state, self._sources.messages_key) or ()),
-            agent=node_name(),
+            corrections=owed(state, read(state, self._sources.messages_key) or (), agent),
+            agent=agent,
             plain=is_chat_model(self._model),
             structured=_asks_for_data(self._options),
         )
 
-    def _context(self, state: Any, prompt: list[Any], reply: list[Any]) -> State:
+    def _context(
+        self, state: Any, prompt: list[Any], reply: list[Any], sent: list[Any] | None
+    ) -> State:
         # Structured output binds its schema as a tool, which is no tool that the reply has missed.
         unusable = _asks_for_data(self._options) and "tool_choice" in self._options
         unusable |= self._options.get("tool_choice") == "none"
         return state_before(
-            prompt,
+            sent or prompt,
             tools=() if unusable else self._options.get("tools") or (),
             evidence=documents(self._sources.evidence, state),
             reply=reply,

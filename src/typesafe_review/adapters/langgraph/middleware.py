@@ -27,7 +27,7 @@ from .state import Record, ReviewState, owed
 from .translate import Evidence, check_evidence, documents, state_before
 
 # The handlers that `create_agent` gives to its innermost middleware. Any other may call further
-# models or rewrite the reply, so its draft is held whole.
+# models or rewrite the reply, so its draft is held whole. So is every draft, should they change.
 _MODEL_HANDLERS = ("_execute_model_sync", "_execute_model_async")
 
 
@@ -42,7 +42,6 @@ class ReviewMiddleware(AgentMiddleware[_AgentState, Any]):
     evidence: the state key that holds retrieved documents, or a function of the state.
     tool_reviewer: for each tool call, just before it runs. Any check that triggers stops the call.
     on_tool: "refuse" answers such a call with an error; "ask" lets a person decide.
-    name: needed only to list two of these.
     """
 
     state_schema = _AgentState
@@ -56,28 +55,29 @@ class ReviewMiddleware(AgentMiddleware[_AgentState, Any]):
         fallback: str | None = DEFAULT_FALLBACK,
         tool_reviewer: Reviewer[Any] | CodingTools | None = None,
         on_tool: Literal["refuse", "ask"] = "refuse",
-        name: str = "ReviewMiddleware",
     ) -> None:
         if reviewer is None and tool_reviewer is None:
             raise ValueError("ReviewMiddleware needs a reviewer, a tool_reviewer or both.")
         if on_tool not in ("refuse", "ask"):
             raise ValueError(f"on_tool must be 'refuse' or 'ask', not {on_tool!r}.")
+        if tool_reviewer is None and _finds_hazards(reviewer):  # those checks cannot read a reply
+            reviewer, tool_reviewer = None, reviewer
         self._reviewer = None if reviewer is None else check_reviewer(reviewer)
         self._evidence = check_evidence(evidence)
         self._policy = Policy(redrafts, fallback)
-        self._name = name
         self._asks = on_tool == "ask"
         self._tools: CodingTools | ToolReplies | None = None
         if tool_reviewer is None or isinstance(tool_reviewer, CodingTools):
             self._tools = tool_reviewer
-        elif any(c.id == "destructive_command" for c in check_reviewer(tool_reviewer).checks):
+        elif _finds_hazards(tool_reviewer):
             self._tools = CodingTools(tool_reviewer)
         else:
             self._tools = ToolReplies(tool_reviewer, evidence)
 
     @property
     def name(self) -> str:
-        return self._name
+        """LangChain refuses two of one name. A second reviewer of replies would store drafts."""
+        return "ReviewMiddleware" if self._reviewer else f"ReviewMiddleware-{id(self):x}"
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -117,24 +117,31 @@ class ReviewMiddleware(AgentMiddleware[_AgentState, Any]):
         if self._reviewer is None:
             return None
         is_innermost = getattr(handler, "__name__", None) in _MODEL_HANDLERS
+        agent = _agent()
         return Reply(
             self._reviewer,
             self._policy,
             partial(self._context, request),
-            corrections=owed(request.state, request.state["messages"]),
-            agent=_agent(),
+            corrections=owed(request.state, request.state["messages"], agent),
+            agent=agent,
             plain=is_innermost and is_chat_model(request.model),
             structured=request.response_format is not None,
         )
 
-    def _context(self, request: ModelRequest[Any], reply: list[Any]) -> State:
+    def _context(
+        self, request: ModelRequest[Any], reply: list[Any], sent: list[Any] | None
+    ) -> State:
         system = [request.system_message] if request.system_message else []
         return state_before(
-            [*system, *request.messages],
+            sent or [*system, *request.messages],
             tools=() if request.tool_choice == "none" else request.tools,
             evidence=documents(self._evidence, request.state),
             reply=reply,
         )
+
+
+def _finds_hazards(reviewer: Any) -> bool:
+    return any(check.id == "destructive_command" for check in check_reviewer(reviewer).checks)
 
 
 def _agent() -> str | None:

@@ -16,7 +16,7 @@ from ...core.state import State
 from ...core.verdict import Verdict
 from ...reviewer import Reviewer
 from .node import Instructions, Sources, check_reviewer, node_name
-from .state import Record, positions, read, update_for
+from .state import Record, is_note, positions, read, update_for
 from .streams import configured, unstreamed
 from .translate import Evidence, call_of, documents, state_before
 
@@ -121,16 +121,20 @@ class _Visit:
 
     def _read(self) -> None:
         records = read(self._state, "verdicts") or ()
-        self._own = [r for r in records if "route" in r and r["agent"] == self._name]
+        records = [record for record in records if "route" in record]
+        self._own = [record for record in records if record["agent"] == self._name]
         messages = convert_to_messages(self._node.sources.messages(self._state))
         self._has_calls = bool(messages and getattr(messages[-1], "tool_calls", None))
         places = positions(messages)
-        reviewed = {record["message_id"] for record in self._own}
+        # A reply is done with if we had it, or a review node that comes before the last reply.
+        last = next(reversed(places), None)
+        peers = {r["agent"] for r in records if r["message_id"] == last} - {self._name}
+        reviewed = {record["message_id"] for record in records if record["agent"] not in peers}
         # Parallel branches leave several replies in a row.
         found: list[str] = []
         for id, index in reversed(places.items()):
             is_next = not found or (places[found[-1]] == index + 1 and id not in reviewed)
-            if isinstance(messages[index], HumanMessage):
+            if isinstance(messages[index], HumanMessage) and not is_note(messages[index]):
                 self._turn = id
                 break
             if isinstance(messages[index], AIMessage) and is_next and len(found) < MAX_REPLIES:

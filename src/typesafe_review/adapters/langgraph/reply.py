@@ -1,14 +1,14 @@
 """`Reply`: one model step through the gate. `gated_node` and the middleware share it."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing, closing, nullcontext
+from contextlib import aclosing, closing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import attrs
 from langchain.agents.middleware import ModelResponse
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langgraph.errors import GraphBubbleUp
 
 from ...core.gate import Policy, Redraft, Rejected, Release, ReplyRejected, Step
@@ -17,14 +17,16 @@ from ...core.verdict import Verdict
 from ...reviewer import Reviewer
 from ..turn import Piece, Turn
 from .draft import Draft
-from .state import Record, as_messages, update_for
-from .streams import Client, is_text, unstreamed
+from .overheard import ModelRun, ModelRuns
+from .state import Record, as_messages, note_message, update_for
+from .streams import Client, heard_by, is_text, unstreamed
 
 
 class Reply:
     """`run` and `run_sync` take the model call, a function of the messages to add to its prompt.
 
-    context: the state before the reply, given the draft's message or chunks as `reply`.
+    context: the state before the reply, given the draft's message or chunks as `reply`, and as
+        `sent` the prompt that its model really got, if that is known.
     corrections: those that this call delivers.
     plain: the call is a chat model's alone, so its tokens can be released by sentence.
     structured: raise `ReplyRejected` in place of the fallback line.
@@ -53,6 +55,7 @@ class Reply:
         self._is_gated = self._gate.holds
         self._is_live = self._is_gated and self._gate.by_sentence
         self._draft = Draft(live=False)
+        self._runs = ModelRuns()
         self._said = ""  # what the user had before the current draft
         self._id: str | None = None
         self._verdicts: list[Verdict] = []
@@ -91,8 +94,10 @@ class Reply:
         with unstreamed():
             return response, self._conclude(self._turn.verdict_sync())
 
-    def _drafting(self) -> AbstractContextManager[None]:
-        return unstreamed() if self._is_gated else nullcontext()
+    @contextmanager
+    def _drafting(self) -> Iterator[None]:
+        with unstreamed() if self._is_gated else nullcontext(), heard_by(self._runs):
+            yield
 
     def _begin(self, redraft: Redraft | None) -> list[Any]:
         self._draft = Draft(live=self._is_live)
@@ -100,15 +105,19 @@ class Reply:
         if redraft is not None:
             self._said = redraft.said
             added += [AIMessage(redraft.said)] if redraft.said else []
-            added += [HumanMessage(redraft.note)]
+            added += [note_message(redraft.note)]
         return added
 
     def _before(self, context: Callable[..., State]) -> State:
+        run = self._writer()
         try:
-            return context(reply=self._written())
+            return context(reply=self._written(), sent=run and run.prompt)
         except GraphBubbleUp as interrupt:  # the turn would take it for a fault, and go on
             self._interrupt = interrupt
             raise
+
+    def _writer(self) -> ModelRun | None:
+        return self._runs.behind(self._draft.message, self._draft.run_id)
 
     def _written(self) -> list[Any]:
         return [self._draft.message, *self._draft.chunks]
@@ -116,6 +125,7 @@ class Reply:
     def _carry_out(self, step: Step) -> None:
         if self._interrupt:
             raise self._interrupt
+        self._client.speak_for(self._writer())
         if isinstance(step, Rejected):
             self._report(step.verdict)
         elif isinstance(step, Release):
@@ -154,7 +164,7 @@ class Reply:
         if not self._gate.fell_back:
             self._report(verdict)
         labelled = [attrs.evolve(verdict, message_id=self._id) for verdict in self._verdicts]
-        return update_for(labelled, self._corrections)
+        return update_for(labelled, self._corrections, owner=self._agent)
 
     def _report(self, verdict: Verdict) -> None:
         labelled = attrs.evolve(verdict, agent=self._agent, message_id=self._id)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, NotRequired, TypeAlias
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from typing_extensions import TypedDict
 
 from ...core.verdict import FORMAT_VERSION, Verdict
@@ -13,6 +13,7 @@ from ...core.verdict import FORMAT_VERSION, Verdict
 MAX_RECORDS = 200
 # LiveKit sends what was spoken back in at each turn, under an id of its own. That is no new reply.
 _SPOKEN_COPY = "item_"
+_NOTE = "review-note-"
 Record: TypeAlias = dict[str, Any]
 
 logger = logging.getLogger("typesafe_review")
@@ -24,8 +25,12 @@ def add_records(old: list[Record] | None, new: list[Record] | None) -> list[Reco
     A subgraph hands back all the records that it was given, so they are merged by id. A correction
     that one branch has delivered stays delivered.
     """
+    old, new = old or [], new or []
+    if len(old) >= MAX_RECORDS:  # a slower branch still has records that were dropped since
+        kept = {record.get("id") for record in old} - {None}
+        new = new[next((i for i, record in enumerate(new) if record.get("id") in kept), 0) :]
     merged: dict[object, Record] = {}
-    for record in [*(old or ()), *(new or ())]:
+    for record in [*old, *new]:
         key = record.get("id") or id(record)
         if not merged.get(key, {}).get("delivered"):
             merged[key] = record
@@ -49,8 +54,16 @@ def record_of(verdict: Verdict, **fields: Any) -> Record:
     return {**verdict.to_dict(), "id": uuid4().hex, **fields}
 
 
-def update_for(verdicts: Iterable[Verdict], delivered: Iterable[Record], **fields: Any) -> Record:
-    """The state update that stores verdicts and their corrections, and retires `delivered`."""
+def update_for(
+    verdicts: Iterable[Verdict],
+    delivered: Iterable[Record],
+    owner: str | None = None,
+    **fields: Any,
+) -> Record:
+    """The state update that stores verdicts and their corrections, and retires `delivered`.
+
+    The corrections are for the node or agent `owner`, or with None for whichever comes next.
+    """
     records = []
     corrections = [
         {"version": FORMAT_VERSION, "id": correction["id"], "delivered": True}
@@ -60,7 +73,7 @@ def update_for(verdicts: Iterable[Verdict], delivered: Iterable[Record], **field
         records.append(record := record_of(verdict, **fields))
         if not verdict.rejected and (note := verdict.correction):
             link = {key: record[key] for key in ("version", "id", "message_id")}
-            corrections.append({**link, "note": note})
+            corrections.append({**link, "agent": owner, "note": note})
     return {"verdicts": records} | ({"corrections": corrections} if corrections else {})
 
 
@@ -69,14 +82,15 @@ def positions(messages: Sequence[Any]) -> dict[str, int]:
     return {message.id or f"#{index}": index for index, message in enumerate(messages)}
 
 
-def owed(state: Any, messages: Sequence[Any]) -> list[Record]:
-    """The corrections on `messages` that no model call has had yet.
+def owed(state: Any, messages: Sequence[Any], agent: str | None = None) -> list[Record]:
+    """The corrections on `messages` that no model call has had yet, but not another agent's.
 
     A node of ours retires those that it delivers. A node of the app's cannot, so a later reply
     with no verdict counts as delivery too.
     """
     try:
         waiting = [record for record in read(state, "corrections") or () if record.get("note")]
+        waiting = [r for r in waiting if agent is None or r.get("agent") in (None, agent)]
         if not waiting:
             return []
         messages = convert_to_messages(messages)
@@ -94,9 +108,19 @@ def owed(state: Any, messages: Sequence[Any]) -> list[Record]:
 
 
 def as_messages(corrections: Iterable[Record]) -> list[HumanMessage]:
-    """Notes go as a user message, since some providers refuse or drop a late system message."""
+    """One message with all their notes, or none."""
     notes = dict.fromkeys(record["note"] for record in corrections)
-    return [HumanMessage("\n".join(notes))] if notes else []
+    return [note_message("\n".join(notes))] if notes else []
+
+
+def note_message(note: str) -> HumanMessage:
+    """Notes go as a user message, since some providers refuse or drop a late system message."""
+    return HumanMessage(note, id=f"{_NOTE}{uuid4().hex}")
+
+
+def is_note(message: BaseMessage) -> bool:
+    """Whether we wrote it. It quotes a fault, which must not pass for something the user said."""
+    return (message.id or "").startswith(_NOTE)
 
 
 def with_correction(state: Any, messages_key: str = "messages") -> list[Any]:

@@ -4,21 +4,21 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import copy_context
 from typing import Any
 
-from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
-from langgraph.graph.message import push_message
+from langgraph.graph import message as graph_messages
 
-# LangGraph's handlers are private, so they are known by name. Should the names change, the tag
-# still hides drafts, and the accepted message is streamed whole as the node's output.
-_CHUNK_STREAM = "StreamMessagesHandler"
-_EVENT_STREAM = "StreamMessagesHandlerV2"  # takes whole messages from a node, but no chunks
+from .overheard import ModelRun
+
+# LangGraph's handler is private, so it is known by name. Should the name change, the tag still
+# hides drafts, and the accepted message is streamed whole as the node's output.
+_STREAM = "StreamMessagesHandler"
 
 logger = logging.getLogger("typesafe_review")
 
@@ -33,18 +33,30 @@ def configured(config: RunnableConfig) -> Iterator[None]:
         var_child_runnable_config.reset(token)
 
 
-def unstreamed(*handlers: BaseCallbackHandler) -> AbstractContextManager[None]:
+def heard_by(handler: BaseCallbackHandler) -> AbstractContextManager[None]:
+    """Tell this handler of every model call made inside."""
+    config, callbacks = _copy_of_callbacks()
+    callbacks.add_handler(handler)
+    return configured({**config, "callbacks": callbacks})
+
+
+def unstreamed() -> AbstractContextManager[None]:
     """Keep every model call made inside, a judge's too, out of the `messages` stream."""
-    config = var_child_runnable_config.get() or RunnableConfig()
-    given = config.get("callbacks") or []
-    callbacks = CallbackManager(given[:], given[:]) if isinstance(given, list) else given.copy()
-    for handler in callbacks.handlers[:]:
-        if type(handler).__name__ in (_CHUNK_STREAM, _EVENT_STREAM):
-            callbacks.remove_handler(handler)
-    for handler in handlers:
-        callbacks.add_handler(handler)
+    config, callbacks = _copy_of_callbacks()
+    for handler in _streams(callbacks):
+        callbacks.remove_handler(handler)
     callbacks.add_tags([TAG_NOSTREAM])
     return configured({**config, "callbacks": callbacks})
+
+
+def _copy_of_callbacks() -> tuple[RunnableConfig, BaseCallbackManager]:
+    config = var_child_runnable_config.get() or RunnableConfig()
+    given = config.get("callbacks") or []
+    return config, CallbackManager(given[:], given[:]) if isinstance(given, list) else given.copy()
+
+
+def _streams(callbacks: BaseCallbackManager) -> list[BaseCallbackHandler]:
+    return [h for h in callbacks.handlers if any(c.__name__ == _STREAM for c in type(h).__mro__)]
 
 
 def is_text(block: Any) -> bool:
@@ -60,11 +72,17 @@ class Client:
     """
 
     def __init__(self) -> None:
-        callbacks = (var_child_runnable_config.get() or {}).get("callbacks")
-        names = {type(handler).__name__ for handler in getattr(callbacks, "handlers", ())}
-        self.is_listening = _CHUNK_STREAM in names and _EVENT_STREAM not in names
-        self._context = copy_context()
+        self._config, callbacks = _copy_of_callbacks()
+        # The subclass behind `stream_events` takes whole messages from a node, but no chunks.
+        self.is_listening = {type(h).__name__ for h in _streams(callbacks)} == {_STREAM}
         self._has_text = False
+        self._labels: dict[str, Any] = {}
+
+    def speak_for(self, run: ModelRun | None) -> None:
+        """Give chunks the tags and metadata of the model's own, by which clients choose."""
+        if run is not None:
+            tags = [t for t in run.tags if t != TAG_NOSTREAM and not t.startswith("seq:step")]
+            self._labels = run.metadata | ({"tags": tags} if tags else {})
 
     def say(self, text: str, id: str) -> None:
         """Send accepted text ahead of its message."""
@@ -101,6 +119,8 @@ class Client:
 
     def _push(self, message: BaseMessage) -> None:
         try:
-            self._context.run(push_message, message, state_key=None)
+            metadata = {**self._labels, **self._config["metadata"]}
+            with configured({**self._config, "metadata": metadata}):
+                graph_messages.push_message(message, state_key=None)
         except Exception as error:
             logger.warning("A message could not be streamed (%s).", type(error).__name__)

@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ...core.chat import as_text
 from ...core.state import State
 from ...core.transcript import ToolCall
-from .state import read
+from .state import is_note, read
 
 Evidence: TypeAlias = str | Callable[[Any], Any] | None
 
@@ -62,7 +62,7 @@ def state_before(
     reply: Iterable[Any] = (),
 ) -> State:
     """The state with an empty reply. `reply` is its message, or its chunks so far."""
-    history = convert_to_messages(messages)
+    history = [message for message in convert_to_messages(messages) if not is_note(message)]
     state = State.from_messages(
         [_chat_message(message) for message in history],
         reply="",
