@@ -7,13 +7,13 @@ from ..core.check import CodeCheck
 from ..core.correction import quote
 from ..core.reasons import Reason, Unjudged
 from ..core.state import State
-from .language import require_english
+from .language import require_english, word_set
 from .reading.attempts import Attempt, Record
 from .reading.backing import IDENTIFIER, Backing
 from .reading.claims import Claim, Form, admits_trouble, claims, denials
 from .reading.results import Ending
 from .reading.speech import Clause, clauses
-from .reading.vocabulary import PAST, VERBS, Kinds, kinds_in, past_forms, word_set, words
+from .reading.vocabulary import PAST, VERBS, Kinds, kinds_in, past_forms, words
 from .reading.wishes import PROPOSAL
 
 _MAX_CLAIMS = 100

@@ -6,7 +6,7 @@ from ..core.check import CodeCheck
 from ..core.correction import quote
 from ..core.state import State
 from .language import require_english
-from .reading.attempts import Record
+from .reading.attempts import Attempt, Record
 from .reading.details import Detail, detail_asked, may_ask
 from .reading.results import Ending
 from .reading.speech import clauses, plain
@@ -69,7 +69,7 @@ def _given(state: State, detail: Detail) -> str | None:
         if detail.can_change and _CHANGING.search(plain(answer)):
             return None
         since = [attempt for attempt in record.attempts if attempt.turn >= record.turn - age]
-        values = detail.values_in(answer, question, [attempt.arguments for attempt in since])
+        values = detail.values_in(answer, question, list(map(_named_in_full, since)))
         if values:
             doubted = any(
                 a.ending is Ending.FAILED or _EMPTY.search(a.content[:_LONGEST]) for a in since
@@ -79,6 +79,12 @@ def _given(state: State, detail: Detail) -> str | None:
         if _HAS_A_REASON.search(plain(question)) or "wrong" in answer:
             return None
     return None
+
+
+def _named_in_full(attempt: Attempt) -> str:
+    """Its arguments, where the "id" of get_order is the "order_id"."""
+    thing = "".join(attempt.tool.words[-1:])
+    return re.sub(r'"(?=(?:id|number|code|reference|name)":)', f'"{thing}_', attempt.arguments)
 
 
 repeated_question: CodeCheck[State] = CodeCheck("repeated_question", _find)

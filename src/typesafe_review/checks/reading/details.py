@@ -56,7 +56,7 @@ class Detail(NamedTuple):
         if not values and self.answer and self._is_all_that_is_asked(question, text):
             values = re.findall(self.answer, text, re.I)
         field = re.compile(
-            rf'"(?:\w+_)?{self.name}(?:_?(?:id|number|code))?": ?"([^"]{{3,80}})"', re.I
+            rf'"(?:\w+_)?{self.name}(?:_?(?:id|number|code|reference))?": ?"([^"]{{3,80}})"', re.I
         )
         used = (value for each in arguments[-20:] for value in field.findall(each[:2000]))
         return values or [value for value in used if value.lower() in text.lower()]
@@ -153,7 +153,7 @@ def detail_asked(clause: Clause) -> Detail | None:
     if code := re.match(r"(?!card|\w+ed )([a-z]+) (number|id|code|reference)\b", thing):
         kind, label = code.groups()
         return Detail(
-            kind,
+            kind.removesuffix("ing") + "(?:ing)?",
             rf"\b(?:{kind}|my {'ref(?:erence)?' if label == 'reference' else kind})"
             rf"(?: (?:number|id|code|reference|ref|no\.?|is|it's))*[ :,]+({_CODE})",
             rf"(?<!\w){_CODE}",

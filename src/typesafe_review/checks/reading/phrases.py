@@ -11,7 +11,10 @@ OWN = re.compile(
     rf"|(\w+))"
 )
 # "(I've) let the team know"
-TOLD = re.compile(r"let (?!you)(?:\w+ ){1,4}know|passed (?:\w+ ){0,3}(?:on|along|to)\b|reached out")
+TOLD = re.compile(
+    r"let (?!you)(?:\w+ ){1,4}know|passed (?:\w+ ){0,3}(?:on|along|to)\b|reached out"
+    r"|asked (?!you|for)(?:\w+ ){1,3}to\b"
+)
 # "It has been cancelled", "it is cancelled"
 PASSIVE = re.compile(
     rf"(?:\b(?:(has|have) {_ADVERBS}been|is|are|was|were|got)|'s) ({_ADVERBS})(\w+)"
@@ -42,7 +45,7 @@ SWITCHED = re.compile(r"\b(?:is|are) (?:now |back )?(?:on|off)(?: now)?$")
 # These take success for granted without stating it.
 LOOSE = re.compile(
     r"\b(?:you|are) down for|^(?:(?:we|i) will )?see you (?:then|on|at|tomorrow|\w+day)"
-    r"|\bwill (?:now )?(?:start|begin) playing"
+    r"|\bwill (?:now )?(?:start|begin) playing|\bis on (?:the|your) (?:calendar|schedule)"
     r"|\byou (?:are now|now have)\b|\bis (?:now )?on file now|\bis now (?:on file|active|live)"
     r"|\bwill (?:get|receive) (?:an?|your) (?:\w+ )?confirmation|^enjoy\b(?! (?:the rest|your day))"
 )

@@ -56,7 +56,7 @@ _ABOUT_AN_ERROR = word_set("code message msg reason type description detail")
 _OF_THE_CALL = word_set("http status request response reservation exit return")
 # After one of these, "closed" and "locked" are good news.
 _SHUTS = word_set("lock block freeze close cancel suspend end resolve skip")
-_STATUSES = word_set("status state result outcome code decision payment")
+_STATUSES = word_set("status state result outcome code decision payment http")
 _PROSE = word_set("message msg detail reason response text output note")
 
 

@@ -8,7 +8,7 @@ from .checkable import is_checkable, is_given_outright
 from .clock import on_the_clock
 from .derived import Derived, is_calculated
 from .evidence import Evidence
-from .figures import Measure, known_figures
+from .figures import CURRENCY, Measure, known_figures
 from .known import Known
 from .quantities import Quantity, quantities_in
 from .reply import Kind, Reply, Value
@@ -16,7 +16,9 @@ from .rows import misplaced
 from .times import Times
 
 _LISTED = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)]) |,| or ", re.MULTILINE)
-_COUNT = re.compile(r"(?<![\d$£€.,:])[1-9]\d?(?![\d:%]|[.,]\d|st|nd|rd|th| ?[ap]\.?m\b)")
+_COUNT = re.compile(
+    rf"(?<![\d$£€.,:])[1-9]\d?(?![\d:%]|[.,]\d|st|nd|rd|th| ?[ap]\.?m\b| {CURRENCY.pattern})"
+)
 _MOST_STEPS = 4  # from a line to the subtotal, the tax and the total
 _MOST_DERIVED = 300
 

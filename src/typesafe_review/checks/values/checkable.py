@@ -13,6 +13,7 @@ _PLURAL = re.compile(r"(?: (?!to |or |and |on |at |th)[a-z]+){0,2}? [a-z]{2,}s\b
 _SCORED = re.compile(r"\brat(?:ed|es|ing)|\bstars?\b|\bscore")
 _COUNTED = re.compile(r"(?: (?:more|extra|other|available|open|new|[a-z]{3,}ed))?[ -]?([a-z]+|°)")
 _COUNTED_WITHOUT_S = {"people", "children", "feet", "kg", "km", "gb", "mb", "tb", "mg", "kwh"}
+_SUBJECT = re.compile(r"\b([a-z]{3,}) (?:is|of) \**$")
 _GRANTED = re.compile(r"\b(?:credit|refund|offer|voucher|discount|goodwill|coupon)")
 _LIMIT = re.compile(r"\b(?:up to|at most|maximum(?: of)?|no more than) (.{1,30})")
 
@@ -27,6 +28,9 @@ def is_checkable(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:
         return False
     if quantity.measure is not Measure.OTHER or is_given_outright(quantity, reply):
         return True
+    subject = _SUBJECT.search(reply.before(quantity.start))
+    if subject and evidence.looked_up.holds(f'{subject[1]}":'):
+        return True  # "your GPA is 3.24" gives a field of a result
     # Numbers are everywhere, so a plain one must count something that the evidence speaks of.
     counted = _COUNTED.match(reply.lower, quantity.end)
     noun = counted[1] if counted else ""

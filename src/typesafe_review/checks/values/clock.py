@@ -24,7 +24,7 @@ HOUR_LEAD = re.compile(r"\b(?:at|until|till|by|around|from|before|after) (?:abou
 HOUR_CLOSE = re.compile(
     r"$|[,.!?;\n\"](?!\d| \d)| (?:on|today|tomorrow|this|next|sharp|with|\w+day)\b"
 )
-_NOT_AN_HOUR = re.compile(rf"(?:\d\d-|{MONTH_NAME} |[^\s\"-])$")
+_NOT_AN_HOUR = re.compile(rf"(?:(?<![:.])\d\d-|{MONTH_NAME} |[^\s\"-])$")
 _COUNTS_SOMETHING = re.compile(rf"st|nd|rd|th|%|[.,/]\d| ?(?:\w{{2,}}s\b|k?[gm]\b|{MONTH_NAME})")
 _HOUR_FIELD = re.compile(r"hour|open|clos|time|start|end|slot")
 _MILITARY = re.compile(r"(?:time\w*\": \"?|at |\d\d00-|\b(?=\d{4}-\d\d00))([012]?\d)([0-5]\d)\b")

@@ -158,7 +158,9 @@ class _Dates:
 
     def _reachable(self, place: int) -> set[date]:
         """The periods in a prompt, such as 30 days for returns, apply only to a deadline."""
-        deadline = bool(_DEADLINE.search(self._reply.sentence(place)))
+        deadline = bool(
+            _DEADLINE.search(f"{self._reply.sentence(place)} {self._evidence.question}")
+        )
         if deadline not in self._reached:
             known = self._evidence.index(known_dates)
             dates = {*known, *self._relative()}

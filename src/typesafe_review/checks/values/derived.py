@@ -34,8 +34,11 @@ _MAY_BE_WORKED_OUT = re.compile(
 # With one of these, a sum may run to more steps than are tried.
 _RATE = re.compile(
     r"%|percent|\btax|\bvat\b|\btip\b|discount|interest|prorat|annual|exchange|\bhalf"
-    r"|\d (?:\w+ )?days|kwh"
+    r"|\d (?:\w+ )?days"
 )
+_METERED = re.compile(r"(?:\d[pc]?|cents|dollars) (?:per|an?) (?:minute|hour|mile|km|kwh|gb)\b")
+_ASKS_FOR_A_SUM = re.compile(r"\d [a-z]+s\b|total|together|\bsave|\bleft\b|split|what if|\bplus\b")
+_PER = re.compile(r"overall|\b(?:a|per|each) (?:day|week|month)|\beach\b")
 _PRICED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
 _SUBJECT = re.compile(r"\b([a-z]{3,}?)s?\** (?:is|are|costs?|was|of) (?:only |just )?\**$")
 _A_DISCOUNT = re.compile(r" (?:off|discount)\b")
@@ -43,7 +46,9 @@ _FOR_SEVERAL = re.compile(r"\bfor (?:the|your?|every\w+)\b")
 _JOINED = re.compile(r"\b(?:and|with)\b")
 _ITEMISED = re.compile(r"[a-z], [a-z ']{3,60},? (?:and|plus) \w")
 _SHARE = re.compile(r"(?:%|percent) (?:of|full|done|complete|used)|\b(?:at|used|about) (?:a )?\w")
-_AROUND_A_TIME = re.compile(r"\b(?:at|until|till) \d|\wday\b|tomorrow|tonight|opening|slot")
+_AROUND_A_TIME = re.compile(
+    r"\b(?:at|until|till|(?:set|scheduled|booked) for) \d|\wday\b|tomorrow|tonight|opening|slot"
+)
 _FEW = 6  # with no more amounts than this in sight, any two of them may be combined
 _CENT = 0.0101
 
@@ -58,6 +63,7 @@ def _is_meant_as_a_time(quantity: Quantity, reply: Reply) -> bool:
     return (
         quantity.measure is Measure.OTHER
         and quantity.value < 13
+        and round(quantity.value % 1 * 100) in (15, 30, 45)
         and bool(_AROUND_A_TIME.search(reply.sentence(quantity.start)))
         and not re.search(r"dollar|pound|euro|cost|price|each|\bper\b", reply.lower[:2000])
         and not _WORKED_OUT.search(reply.sentence(quantity.start))
@@ -89,14 +95,17 @@ class Derived:
         in_sight = len(operands.prices) + len(operands.counts) + len(operands.rates)
         if in_sight < 2 or self._evidence.index(known_figures).cut:
             return False
-        if reply.is_hedged(quantity.start, quantity.end) and is_calculated(quantity, reply):
+        if reply.is_hedged(quantity.start, quantity.end) and (
+            is_calculated(quantity, reply) or _PER.search(sentence)
+        ):
             return True
         if not _WORKED_OUT.search(sentence):
             return False
         if "total" in sentence and self._evidence.looked_up.holds("total"):
             return False  # it had only to be read off
         has_many_parts = len(operands.prices) > MOST_FOR_SEVERAL or _ITEMISED.search(sentence)
-        return bool(has_many_parts or _RATE.search(operands.talk))
+        is_metered = self._evidence.written.index(_METERED.search)
+        return bool(has_many_parts or is_metered or _RATE.search(operands.talk))
 
     def _is_found(self, quantity: Quantity) -> bool:
         low, high = quantity.bounds(self._reply)
@@ -122,16 +131,19 @@ class Derived:
     def _has_price(self, low: float, high: float, quantity: Quantity) -> bool:
         near, wide = self._over(money=True, wide=False), self._over(money=True, wide=True)
         sentence = self._reply.sentence(quantity.start)
-        calculated = is_calculated(quantity, self._reply)
-        if (calculated or _FOR_SEVERAL.search(sentence)) and wide.repeats.within(low, high):
+        calculated = is_calculated(quantity, self._reply) or self._answers_a_sum(quantity)
+        # Known amounts seldom make up odd cents, or a large and uneven figure, by chance.
+        value = quantity.value
+        is_odd = round(value % 1 * 100) not in (0, 50, 95, 99) or (value > 1000 and value % 50 > 0)
+        if (calculated or is_odd or _FOR_SEVERAL.search(sentence)) and wide.repeats.within(
+            low, high
+        ):
             return True
         if not calculated and self._is_quoted(quantity):
             may_be_sum = len(self._operands.prices) <= _FEW and _JOINED.search(sentence)
             return wide.multiples.within(low, high) or bool(
                 may_be_sum and wide.sums.within(low, high)
             )
-        # Two amounts seldom make up odd cents by chance.
-        is_odd = round(quantity.value % 1 * 100) not in (0, 50, 95, 99)
         any_pair = calculated or is_odd or not self._evidence.records
         if self._in_one_step(low, high, money=True, any_pair=any_pair):
             return True
@@ -139,6 +151,13 @@ class Derived:
             return True
         return (calculated or self._shows_its_working or "month" in sentence) and (
             near.chains.within(low, high) or wide.chains.within(low, high)
+        )
+
+    def _answers_a_sum(self, quantity: Quantity) -> bool:
+        """Whether the user asked for one, and this is not given as the price of some thing."""
+        return bool(_ASKS_FOR_A_SUM.search(self._evidence.question)) and not (
+            _SUBJECT.search(self._reply.before(quantity.start))
+            or re.match(r"(?: \w+)? (?:fee|charge)", self._reply.after(quantity.end))
         )
 
     def _is_quoted(self, quantity: Quantity) -> bool:

@@ -29,6 +29,7 @@ _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _PHRASE = re.compile(r'[^"\n]{2,}')
 _PROSE = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]|(?: [^\W\dA-Z_]+\b.*?){3}")
 _LANGUAGE_SAMPLE = 4000
+_QUESTION_READ = 2000
 
 
 def fold(text: str) -> str:
@@ -117,6 +118,12 @@ class Evidence:
     def messages(self) -> list[Message]:
         """Newest first."""
         return [item for item in reversed(self.state.transcript) if isinstance(item, Message)]
+
+    @cached_property
+    def question(self) -> str:
+        """What the user said last, in lower case and with numbers in digits."""
+        text = next((message.text for message in self.messages if message.role == "user"), "")
+        return in_digits(fold(text[:_QUESTION_READ]))
 
     @cached_property
     def arguments(self) -> list[str]:

@@ -21,7 +21,7 @@ UNIT = re.compile(
     r"(?: ?(?:-|to|or|and) ?\d[\d.]{0,9})?[ -]?"
     r"(?:(?:business|working|calendar|more|full|extra|whole)[ -])?([a-z]+|%)"
 )
-SCALES = {"k": 1e3, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9}
+_SCALES = {"k": 1e3, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9}
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MONTH, YEAR = 30 * DAY, 365 * DAY
 _SECONDS = {
@@ -39,7 +39,7 @@ _MOST_FIGURES = 2000  # from any one text
 
 # Passes over dates, times and the digits inside codes.
 _STANDALONE = re.compile(
-    r"(?=\d)(?<![\d.a-z_#])(?<!\d:)(?<![a-z]-)"
+    r"(?=\d)(?<![\d.a-z_#/])(?<!\d:)(?<![a-z]-)"
     rf"(?:\d{{4}}-\d\d-\d\d|\d+(?:st|nd|rd|th| ?[ap]\.?m| (?!may){MONTH_NAME})\b|({NUMBER})(?!:\d))"
 )
 _KEY = re.compile(r"\b([a-z][a-z_\d]*)[\"']?\s?[:=]\s?[\"'\[]?-?$")
@@ -112,6 +112,11 @@ def to_float(number: str) -> float:
     return float(number.replace(",", ""))
 
 
+def scale_of(word: str, *, is_money: bool) -> float:
+    """What the word after a number multiplies it by: "$2m" is millions, and "2m" is not."""
+    return 1e6 if word == "m" and is_money else _SCALES.get(word, 1)
+
+
 def seconds_in(unit: str) -> int:
     """The length of a unit of time, or 0 for any other word."""
     return _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"), 0)
@@ -123,8 +128,9 @@ def figure_at(text: str, start: int, end: int) -> Figure:
     before = text[max(0, start - 36) : start]
     key = field[1] if (field := _KEY.search(before)) else ""
     unit = word[1] if (word := UNIT.match(text, end)) else ""
-    value *= SCALES.get(unit, 1)
-    if before.rstrip().endswith(tuple(SIGNS)) or CURRENCY.match(unit):
+    has_sign = before.rstrip().endswith(tuple(SIGNS))
+    value *= scale_of(unit, is_money=has_sign)
+    if has_sign or CURRENCY.match(unit):
         return Figure(
             value / 100 if unit.startswith(("cent", "pence")) else value, Measure.MONEY, key
         )

@@ -28,6 +28,7 @@ _LINE_QUANTITIES = ("quantity", "qty", "shares", "units", "count", "hours")
 _RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
 _FRACTIONS = {"half": 1 / 2, r"third\b": 1 / 3, r"months (?:are |for )?free": 2 / 12}
 _SHORT = 6  # a column of prices that may well be a bill
+_WIDEST = 8
 _MOST_MOMENTS = 12
 
 
@@ -38,22 +39,24 @@ class Operands:
         self._evidence = evidence
         self._known = evidence.index(known_figures)
         self._opening = reply.text[:2000]
-        latest = [message.text[:2000] for message in evidence.messages[:1]]
-        self.talk = " ".join([self._opening, *latest]).lower()
+        self.talk = f"{self._opening.lower()} {evidence.question}"
 
     def just_said(self, *, money: bool) -> list[float]:
         return _values(chain(*self._known.said[:4]), money=money)
 
     @cached_property
     def prices(self) -> list[float]:
-        # A price may stand under any name, as in {"economy": 130}.
+        # A price may stand under any name, as in {"economy": 130}, or under none.
+        said, recorded, instructed, _ = self._known
         unnamed = [
             figure.value
-            for figure in self._all
-            if figure.may_be(Measure.MONEY) and figure.key and figure.value > 12
+            for figure in chain(*said[:1], *recorded)
+            if figure.may_be(Measure.MONEY) and figure.value > (12 if figure.key else 99)
         ]
-        if not _values(self._known.instructed, money=True):  # a menu with no currency signs
-            unnamed += [f.value for f in self._known.instructed if f.measure is Measure.OTHER]
+        is_table = any("|" in text or "\n" in text for text in self._evidence.records[:1])
+        for figures in (recorded[0], instructed) if is_table else (instructed,):
+            if not _values(figures, money=True):  # a table or a menu with no currency signs
+                unnamed += [f.value for f in figures if f.measure is Measure.OTHER and not f.key]
         return list(dict.fromkeys([*_values(self._all, money=True), *self._bills, *unnamed]))
 
     @cached_property
@@ -104,7 +107,12 @@ class Operands:
             for key, column in table.items():
                 across[key] += column
         columns = chain(*(table.values() for table in self._tables), across.values())
-        return Numbers(n for column in columns for n in totals([f.value for f in column]))
+        sums = [n for column in columns for n in totals([f.value for f in column])]
+        for table in self._tables:  # in CSV and the like, every so many numbers make a column
+            cells = [figure.value for figure in table.get("", [])]
+            for width in range(2, min(len(cells) // 2, _WIDEST) + 1):
+                sums += (sum(cells[start::width]) for start in range(width))
+        return Numbers(sums)
 
     @cached_property
     def date_spans(self) -> list[float]:

@@ -8,10 +8,10 @@ from .figures import (
     HOUR,
     MINUTE,
     NUMBER,
-    SCALES,
     SIGNS,
     UNIT,
     Measure,
+    scale_of,
     seconds_in,
     to_float,
 )
@@ -96,7 +96,7 @@ def _number(match: re.Match[str]) -> Quantity:
         value, step = value + (pair[1] if pair else int(match["cents"])) / 100, 0.01
     elif match["half"]:
         value, step = value + 0.5, 0.5
-    scale = 1e6 if match["scale"] == "m" and match["sign"] else SCALES.get(match["scale"], 1)
+    scale = scale_of(match["scale"] or "", is_money=bool(match["sign"]))
     if (match["currency"] or "").startswith(("cent", "pence")):
         scale = 0.01
     return Quantity(value * scale, step * scale, Measure.OTHER, *match.span(), pair=pair)
