@@ -98,7 +98,8 @@ def test_every_key_reaches_the_reviewer(encoding, newline, server, monkeypatch):
         ("judge = 3", "judge: must be a table"),
         ("version = 2", "version must be 1"),
         ("timeout = ", "line 1|end of document"),
-        ("a" + ".a" * 5000 + " = 1", "full stops"),
+        ("a" + ".a" * 5000 + " = 1", "32 parts"),
+        ("[a" + ' . \'b\' .\t"\\""' * 5000 + "]", "32 parts"),
         ("#" * (MAX_FILE_BYTES + 1), "larger than"),
         ("a = " + "[" * 50_000, "recursion"),
     ],
@@ -221,3 +222,9 @@ FILES = st.dictionaries(KEYS, VALUES, max_size=2)
 def test_any_two_files_give_checks_or_a_config_error(user, nearby):
     with suppress(ConfigError):
         assert Config(ConfigFile("user", user), ConfigFile("project", nearby)).checks()
+
+
+def test_a_long_line_of_prose_or_paths_is_no_deep_key():
+    text, paths = "Give no advice. Not even... a little. " * 300, ["a/b.c.py"] * 300
+    project(f"rules.long.text = {text!r}\nlint.exclude = {paths}")
+    assert load_config().settings.rules["long"].text == text

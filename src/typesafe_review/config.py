@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 FILE_NAME = "typesafe-review.toml"
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 * 1024
-_MAX_DOTS_IN_A_LINE = 200  # tomllib's time and memory grow with the square of a dotted key
+# tomllib's time and memory grow with the square of the parts in a dotted key.
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 
 T = TypeVar("T")
 
@@ -231,6 +232,7 @@ def _refuse_user_keys(project: ConfigFile) -> None:
 
 def _parse(path: str) -> dict[str, Any]:
     import json
+    import re
     import tomllib
 
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe would block
@@ -240,6 +242,6 @@ def _parse(path: str) -> dict[str, Any]:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"larger than {MAX_FILE_BYTES // 1024} KiB")
     text = content.decode(json.detect_encoding(content))
-    if any(line.count(".") > _MAX_DOTS_IN_A_LINE for line in text.split("\n")):
-        raise ValueError(f"a line has more than {_MAX_DOTS_IN_A_LINE} full stops; split it")
+    if re.search(_DEEP_KEY, text):
+        raise ValueError("a dotted key has more than 32 parts")
     return tomllib.loads(text)
