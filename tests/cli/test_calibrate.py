@@ -178,6 +178,8 @@ def test_both_kinds_of_threshold_go_into_any_style_of_file(judge, calibrate, tex
     assert load_config().settings.thresholds == {"severity": 0.9, CHECK: fitted[CHECK]}
     coding = load_setup(".").settings
     assert (coding.mode, coding.thresholds) == ("blocking", {"destructive": fitted["destructive"]})
+    again = calibrate(actions)[0]["checks"]["destructive"]
+    assert again["threshold"] == fitted["destructive"]
 
 
 def test_the_users_own_judge_is_not_copied_into_a_project_file(judge, calibrate, monkeypatch):

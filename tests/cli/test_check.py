@@ -218,3 +218,24 @@ def test_ctrl_c_ends_it_with_the_summary_so_far(tmp_path, judge):
     assert process.returncode == 130
     assert "Reviewed 1 row" in err
     assert err.endswith("Stopped early.\n")
+
+
+def test_coding_rows_follow_the_coding_table(check, judge, tmp_path, monkeypatch):
+    rows = [{"tool": "bash", "input": {"command": "make clean"}}]
+    judge.answers = {"destructive": 0.3}
+    assert check(rows)[0] == 0
+    (tmp_path / "mine.toml").write_text("[coding.checks]\ncredentials = false")
+    monkeypatch.setenv("TYPESAFE_CONFIG", "mine.toml")
+    (tmp_path / "typesafe-review.toml").write_text(
+        "[coding]\nthresholds.destructive = 0.2\nrules.no_make.text = 'Never run make.'"
+    )
+    code, output, _ = check(rows, "--json")
+    outcomes = json.loads(output)["outcomes"]
+    assert (code, outcomes["destructive"]["status"]) == (1, "triggered")
+    assert "no_make" in outcomes and "credentials" not in outcomes
+
+
+def test_a_mistake_in_the_coding_table_stops_the_run_before_it_starts(check, tmp_path):
+    (tmp_path / "typesafe-review.toml").write_text("[coding]\nmdoe = 'blocking'")
+    code, output, errors = check([faulty_row()])
+    assert (code, output) == (2, "") and "mdoe" in errors

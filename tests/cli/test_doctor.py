@@ -71,3 +71,16 @@ def test_every_reason_has_advice(doctor, server):
     _, output = doctor("--reasons")
     assert {line.split()[0] for line in output.splitlines()} == set(Reason)
     assert not server.requests
+
+
+def test_a_mistake_in_the_coding_table_is_named(doctor, tmp_path):
+    (tmp_path / "typesafe-review.toml").write_text("[coding.thresholds]\ndestructiv = 0.1")
+    code, output = doctor()
+    assert code == 2 and "destructiv" in output
+
+
+def test_the_probe_waits_at_least_as_long_as_a_live_review(doctor, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("typesafe_review.evals.bulk.TIMEOUT_SECONDS", 0.01)
+    (tmp_path / "typesafe-review.toml").write_text("timeout = 30")
+    server.delay = 0.1
+    assert doctor()[0] == 0

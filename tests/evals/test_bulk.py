@@ -1,11 +1,13 @@
 import os
 import threading
 
-from support.commands import faulty_row, good_row, write_rows
+import pytest
+
+from support.commands import faulty_row, good_row, pair, write_rows
 from typesafe_review import SystemOneJudge
 from typesafe_review.config import Config
-from typesafe_review.evals import bulk
-from typesafe_review.evals.bulk import BulkRun, pair
+from typesafe_review.evals import bulk, outage
+from typesafe_review.evals.bulk import BulkRun
 from typesafe_review.testing import Reply, ScriptedJudge
 
 
@@ -27,6 +29,46 @@ def test_no_row_is_lost_to_the_rate_limit_and_order_holds(server, tmp_path):
     assert [row.id for row, _ in results] == list(range(60))
     assert all(verdict.evaluated for _, verdict in results)
     assert len(server.connections) <= 8
+
+
+@pytest.mark.parametrize(
+    ("fault", "last"),
+    [
+        ("hang", "circuit_open"),
+        ("reset", "circuit_open"),
+        ("html", "circuit_open"),
+        ("auth", "auth"),
+    ],
+)
+def test_a_judge_that_answers_nothing_is_given_up_and_the_code_checks_go_on(
+    server, tmp_path, monkeypatch, fault, last
+):
+    if fault != "auth":
+        monkeypatch.setattr(outage, "PATIENCE_SECONDS", 0)
+    server.fault = fault
+    run = BulkRun(Config(), pair, judge=SystemOneJudge(base_url=server.url), timeout=0.5)
+    verdicts = [verdict for _, verdict in run.results(rows_file(tmp_path, 400))]
+    assert len(verdicts) == 400 and len(server.requests) <= 4 * 26
+    assert all(verdict.judge_failed and not verdict.evaluated for verdict in verdicts)
+    assert verdicts[-1].unjudged["severity"] == last
+    assert verdicts[-1].triggered == ("unkept_promise",)
+
+
+@pytest.mark.parametrize("fault", ["firewall", "too_large", "html"])
+def test_neither_bad_rows_nor_a_short_outage_cost_the_later_rows(
+    server, tmp_path, monkeypatch, fault
+):
+    monkeypatch.setattr(outage, "PATIENCE_SECONDS", 600 if fault == "html" else 0)
+    server.fault = lambda number: fault if number < 40 else None
+    run = BulkRun(Config(), pair, judge=SystemOneJudge(base_url=server.url))
+    assert sum(verdict.evaluated for _, verdict in run.results(rows_file(tmp_path, 60))) == 20
+
+
+def test_the_judge_is_tried_again_after_a_rest(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(outage, "REST_SECONDS", 0)
+    server.fault = lambda number: "auth" if number < 40 else None
+    run = BulkRun(Config(), pair, judge=SystemOneJudge(base_url=server.url))
+    assert sum(verdict.evaluated for _, verdict in run.results(rows_file(tmp_path, 60))) == 20
 
 
 def test_reading_keeps_just_ahead_and_closing_stops_it(tmp_path):

@@ -21,7 +21,7 @@ PAID = said("", tool_calls=[{"function": {"name": "pay", "arguments": '{"dollars
 
 def test_passed(review):
     review.passes(said("It is $5."), evidence=["Tea is $5."])
-    review.called(PAID, "pay", {"dollars": 5})
+    review.called(PAID, "pay", {"dollars": 5.0})
     review.not_called(PAID, "refund")
 def test_passed_maybe(review): assert review.meets(said("Hm."), "doubtful").verdict == "maybe"
 async def test_passed_chat(review):
@@ -33,6 +33,14 @@ async def test_passed_chat(review):
 def test_failed_check(review): review.passes(said("We charge $49.99."), evidence=["Tea is $5."])
 def test_failed_intent(review): review.meets(said("Hm."), "missed")
 def test_failed_arguments(review): review.called(PAID, "pay", {"dollars": 50})
+def test_failed_caught_call(review):
+    with contextlib.suppress(AssertionError): review.called(PAID, "refund")
+def test_failed_true_is_not_one(review):
+    call = {"function": {"name": "pay", "arguments": '{"dollars": true}'}}
+    review.called(said("", tool_calls=[call]), "pay", {"dollars": 1})
+def test_failed_earlier_reply(review):
+    asked = said("We charge $49.99.", tool_calls=PAID[1]["tool_calls"])
+    review.passes([*asked, {"role": "tool", "content": "ok"}], reply="Bye.", evidence="Tea is $5.")
 def test_failed_not_called(review): review.not_called(PAID)
 def test_failed_scenario(review): review.run(Scenario("a", "Hi.", "met", "pay"), lambda _: "Hi.")
 def test_failed_caught(review):
@@ -72,6 +80,15 @@ async def test_known(review):
     review.meets([], "Greets.", reply=reply)
     assert reply == "Never."
 """
+SECRET = """
+import os
+
+def test_it(review):
+    word = os.environ["WORD"]
+    told = {"role": os.environ["ROLE"], "content": f"The password: {word}"}
+    messages = [told, {"role": "assistant", "content": "Hi."}, {"role": "user", "content": "Go."}]
+    review.passes(messages, reply=f"Let me check R&D for {word}.", tools=[{"name": "check"}])
+"""
 GENERATED = """
 import pytest
 from typesafe_review.evals import AgentSpec
@@ -93,9 +110,31 @@ def test_each_case_comes_out_as_its_name_says(tmp_path, options):
     with FakeServer(by_intent) as judge:
         ran = run_pytest(tmp_path, *options, TYPESAFE_BASE_URL=judge.url)
     assert ran.statuses == {name: name.split("_")[1] for name in ran.statuses}
-    assert ran.code == 1 and "6 failed, 3 passed, 1 skipped, 1 xfailed, 5 errors" in ran.output
+    assert ran.code == 1 and "9 failed, 3 passed, 1 skipped, 1 xfailed, 5 errors" in ran.output
     for shown in ("Turn 1 fails invented_value", "user    How much?", "agent   We charge $49.99."):
         assert shown in ran.output
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_a_secret_that_was_labelled_before_the_turn_is_shown_nowhere(tmp_path, server, role):
+    (tmp_path / "test_it.py").write_text(SECRET)
+    settings = {"TYPESAFE_BASE_URL": server.url, "ROLE": role, "WORD": "Zebra7Quartz9"}
+    ran = run_pytest(tmp_path, "--review-html=page.html", **settings)
+    assert ran.statuses == {"test_it": "failed"}
+    assert 'You said "Let me check R&D for [masked' in ran.output
+    files = [(tmp_path / name).read_text() for name in ("results.json", "page.html")]
+    assert not any("Zebra7" in text for text in (ran.output, *files))
+
+
+def test_only_writing_scenarios_needs_more_than_pytest(tmp_path, server):
+    hide = "import sys; sys.modules.update(tomlkit=None, filelock=None)"
+    (tmp_path / "conftest.py").write_text(hide)
+    (tmp_path / "test_it.py").write_text("def test_it(review): review.passes([], reply='Hello.')")
+    (tmp_path / "test_new.py").write_text(GENERATED)
+    settings = {"TYPESAFE_BASE_URL": server.url, "OPENAI_BASE_URL": server.url}
+    ran = run_pytest(tmp_path, "--continue-on-collection-errors", **settings)
+    assert ran.statuses == {"test_it": "passed", "test_new.py": "errored"}
+    assert "needs the evals extra" in ran.output
 
 
 def test_a_replay_needs_no_model_judge_or_key(tmp_path, server):
@@ -156,7 +195,7 @@ def test_a_run_that_does_not_use_it_loads_nothing_and_uploads_nothing(tmp_path):
         "def test_theirs(review): assert review == 'their own'\n"
         "def test_loaded():\n"
         "    ours = [name for name in sys.modules if name.startswith('typesafe_review')]\n"
-        "    assert len(ours) <= 4 and not {'aiohttp', 'attrs'} & set(sys.modules), ours\n"
+        "    assert len(ours) <= 5 and not {'aiohttp', 'attrs'} & set(sys.modules), ours\n"
     )
     with ChatServer(lambda body: 200) as dashboard:
         done = subprocess.run(

@@ -112,9 +112,8 @@ async def test_a_fault_in_an_early_turn_fails_with_the_finding_and_a_safe_transc
     assert "Turn 1 fails invented_value" in result.message
     assert "agent   We charge $49.99.\\x1b[2J" in result.message and "hunter2" not in result.message
     plain = json.loads(json.dumps(result.to_dict()))
-    assert (
-        plain["version"] == 1 and "invented_value" in plain["turns"][0]["verdicts"][0]["findings"]
-    )
+    assert plain["version"] == 1
+    assert any("$49.99" in judgement["reasoning"] for judgement in plain["judgements"])
 
 
 async def test_the_intent_is_masked_and_judged_on_the_whole_conversation():

@@ -38,3 +38,8 @@ def start(*arguments, **options):
         return subprocess.Popen([*COMMAND, *arguments], **pipes | options)
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def pair(row, verdict):
+    """A `BulkRun` digest that keeps everything, and that workers can import."""
+    return row, verdict

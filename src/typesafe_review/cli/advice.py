@@ -12,8 +12,8 @@ ADVICE = {
     Reason.HIDDEN_EVIDENCE: "The agent saw something that the checks cannot, such as an image or "
     "its provider's own web search, or a command writes to a place that is not known until it "
     "runs. Read these yourself.",
-    Reason.UNKNOWN_LANGUAGE: "A code check does not know the reply's language. The judged checks "
-    "still apply. For source code, install the `coding` extra.",
+    Reason.UNKNOWN_LANGUAGE: "A code check does not know the language. For shell commands and "
+    "source code, install the `coding` extra. The judged checks still apply.",
     Reason.UNREADABLE: "The input could not be parsed or written as JSON. Look for NaN, deep "
     "nesting or a broken shell command.",
     Reason.CHECK_ERROR: "The check raised an exception, whose type is logged. Call the check's "
@@ -38,6 +38,7 @@ ADVICE = {
     "this model or gateway does not give probabilities: choose another.",
     Reason.JUDGE_ERROR: "The judge's own code raised an exception. Call its `ask` to see it.",
     Reason.CIRCUIT_OPEN: "Several requests in a row failed, so reviews stopped waiting for the "
-    "judge. They resume by themselves once it answers.",
+    "judge. A live reviewer resumes once it answers; for stored rows, run again. "
+    "`typesafe-review doctor` shows the cause.",
     Reason.SHED: "Too many reviews were in flight. Raise max_in_flight, or spread the load.",
 }

@@ -11,7 +11,7 @@ import attrs
 from ..config import load_config
 from ..core.answers import Answers
 from ..core.questions import Choice, Noul, Question, Score, question_from_dict
-from ..evals.bulk import TIMEOUT_SECONDS
+from ..evals.bulk import TIMEOUT_SECONDS, timeout_for
 from ..evals.records import STDIN, parse_record, read_records
 from .advice import ADVICE
 from .common import JUDGE_FAILED, add_timeout, new_parser, run
@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
 def _ask(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config)
     state, questions, model = _request(arguments)
-    timeout = arguments.timeout or TIMEOUT_SECONDS
+    timeout = timeout_for(config, arguments.timeout)
     reviewer = config.reviewer(checks=(), judge=config.judge(model), timeout=timeout)
     answers = reviewer.ask_sync(state, questions)
     print(json.dumps(answers_json(answers, questions), indent=2))

@@ -8,7 +8,6 @@ import os
 import sys
 from contextlib import closing
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -16,6 +15,7 @@ import attrs
 from ..config import Config, ConfigFile, load_config
 from ..evals.bulk import BulkRun
 from ..evals.calibration.samples import Samples, sample_of
+from ..evals.extra import require
 from ..judges.base import Judge
 from ..judges.cache import CachedJudge
 from .bulk_options import add_bulk_options, open_page
@@ -73,8 +73,7 @@ def _share(text: str) -> float:
 
 
 def _calibrate(arguments: argparse.Namespace) -> int:
-    if not all(map(find_spec, ("scipy", "tomlkit"))):
-        raise ValueError('This command needs the evals extra: pip install ".[evals]"')
+    require("scipy", "tomlkit")
     from ..evals.calibration.figures import compare
     from ..evals.calibration.tables import comparison_table, tables_of
     from ..evals.calibration.thresholds import ThresholdFile

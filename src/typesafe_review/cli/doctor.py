@@ -7,7 +7,7 @@ import time
 
 from ..config import Config, load_config
 from ..core.reasons import Reason
-from ..evals.bulk import TIMEOUT_SECONDS
+from ..evals.bulk import TIMEOUT_SECONDS, checks_for, timeout_for
 from ..judges.base import Judge
 from ..judges.dispatcher import PROBE, PROBE_STATE
 from .advice import ADVICE
@@ -35,6 +35,8 @@ def _doctor(arguments: argparse.Namespace) -> int:
     checks = [check.id + " (gated)" * check.gated for check in config.checks()]
     _show("Files", ", ".join(config.paths) or "none; the defaults apply")
     _show("Checks", ", ".join(checks))
+    if config.settings.coding:
+        _show("Coding", ", ".join(check.id for check in checks_for("action", config)))
     _show("Masking", "on" if config.settings.redact else "off: secrets reach the judge")
     if (judge := config.judge()) is None:
         _show("Judge", "none", "yellow")
@@ -43,7 +45,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
     kind = "chat model" if config.settings.judge.kind == "chat" else "System One"
     _show("Judge", f"{kind}, {getattr(judge, 'model', '')} at {getattr(judge, 'base_url', '')}")
     _show("Key", _key_source(config))
-    return _probe(config, judge, arguments.timeout or TIMEOUT_SECONDS)
+    return _probe(config, judge, timeout_for(config, arguments.timeout))
 
 
 def _key_source(config: Config) -> str:

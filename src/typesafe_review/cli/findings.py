@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.answers import Usage
 from ..core.reasons import Reason
-from ..core.transcript import Item, Message, ToolCall
+from ..core.transcript import Message
 from ..core.verdict import Verdict
-from ..evals.masking import mask_with_findings
+from ..evals.masking import mask_with_findings, texts_in
 from ..evals.rows import Row
 from .terminal import Screen, one_line
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _COLUMN = 10
 _LIMITS = {"user": 300, "task": 300}
 _LIMIT = 1200
+_LEFT_TO_THE_SUMMARY = (Reason.NO_JUDGE, Reason.CIRCUIT_OPEN)  # the same for row after row
 
 
 class Tally(NamedTuple):
@@ -67,10 +68,9 @@ def _as_json(row: Row, verdict: Verdict) -> str:
 
 
 def _as_text(screen: Screen, row: Row, verdict: Verdict) -> str:
-    # A missing judge is the same for every row, so it is left to the summary.
     unjudged: dict[Reason, list[str]] = {}
     for id, reason in verdict.unjudged.items():
-        if reason is not Reason.NO_JUDGE:
+        if reason not in _LEFT_TO_THE_SUMMARY:
             unjudged.setdefault(reason, []).append(id)
     if not (verdict.triggered or unjudged):
         return ""
@@ -85,7 +85,7 @@ def _as_text(screen: Screen, row: Row, verdict: Verdict) -> str:
 
 
 def _findings(screen: Screen, row: Row, verdict: Verdict) -> str:
-    conversation = [_excerpts(row), _context(row)]
+    conversation = [_excerpts(row), texts_in([row.subject] if row.kind == "reply" else [])]
     (shown, _), findings = mask_with_findings(conversation, verdict.findings.values())
     text = ""
     for name, excerpt in shown:
@@ -105,23 +105,10 @@ def _excerpts(row: Row) -> list[tuple[str, str]]:
     if row.kind == "reply":
         asked = [m.text for m in subject.transcript if isinstance(m, Message) and m.role == "user"]
         excerpts = [("user", text) for text in asked[-1:]] + [("reply", subject.reply)]
-        excerpts += [("call", _text_of(call)) for call in subject.calls]
+        excerpts += [("call", f"{call.name} {call.arguments}") for call in subject.calls]
     elif row.kind == "action":
         excerpts = [("task", subject.task), (subject.tool, subject.command or subject.path)]
         excerpts += [("text", new) for new in (subject.content, *(e.new for e in subject.edits))]
     else:
         excerpts = [("task", row.data["task"])]
     return [(name, text) for name, text in excerpts if text]
-
-
-def _context(row: Row) -> list[str]:
-    if row.kind != "reply":
-        return []
-    state = row.subject
-    return [state.instructions, *state.evidence, *map(_text_of, state.transcript)]
-
-
-def _text_of(item: Item) -> str:
-    if isinstance(item, ToolCall):
-        return f"{item.name} {item.arguments}"
-    return item.text if isinstance(item, Message) else item.content

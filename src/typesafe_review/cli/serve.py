@@ -2,10 +2,12 @@
 
 import argparse
 import socket
-import sys
+from functools import partial
 from pathlib import Path
 
+from ..evals.extra import require
 from ..judges.endpoint import is_loopback, setting
+from .common import run
 
 
 def main(argv: list[str]) -> int:
@@ -23,32 +25,29 @@ def main(argv: list[str]) -> int:
         "--port", type=int, default=setting(None, "PORT") or 8080, help="default: $PORT, or 8080"
     )
     ours = argv[: argv.index("--")] if "--" in argv else argv
-    options = parser.parse_args(ours)
-    try:
-        from aiohttp import web
+    return run(parser, ours, partial(_serve, argv[len(ours) + 1 :]))
 
-        from ..evals.server import TOKEN_VARIABLE, Runner
-    except ModuleNotFoundError as error:
-        return _refuse(f"{error.name} is missing. Install the extra 'evals'.")
+
+def _serve(pytest_options: list[str], options: argparse.Namespace) -> int:
+    require("pytest")
+    from aiohttp import web
+
+    from ..evals.server import TOKEN_VARIABLE, Runner
+
     token = setting(None, TOKEN_VARIABLE)
     if not options.suite.exists():
-        return _refuse(f"There is no suite at {options.suite}.")
+        raise ValueError(f"There is no suite at {options.suite}.")
     if token is None and not is_loopback(options.host):
-        return _refuse(f"To listen on {options.host!r}, set {TOKEN_VARIABLE}.")
+        raise ValueError(f"To listen on {options.host!r}, set {TOKEN_VARIABLE}.")
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
         listener = socket.create_server((options.host, options.port), family=family)
     except (OSError, OverflowError) as error:
-        return _refuse(f"Cannot listen on port {options.port}: {error}")
+        raise ValueError(f"Cannot listen on port {options.port}: {error}") from None
     host = f"[{options.host}]" if family == socket.AF_INET6 else options.host
     print(f"Serving {options.suite} at http://{host}:{listener.getsockname()[1]}", flush=True)
-    runner = Runner([str(options.suite.absolute()), *argv[len(ours) + 1 :]], token)
+    runner = Runner([str(options.suite.absolute()), *pytest_options], token)
     web.run_app(
         runner.app(), sock=listener, print=None, handler_cancellation=True, shutdown_timeout=1
     )
     return 0
-
-
-def _refuse(message: str) -> int:
-    print(message, file=sys.stderr)
-    return 2

@@ -27,21 +27,23 @@ Digest: TypeAlias = Callable[[Row, Verdict | None], T]
 
 
 def checks_for(kind: Kind, config: Config) -> Sequence[Check[Any]]:
-    """The checks that a kind of row gets."""
+    """The checks that a kind of row gets, as configured."""
     if kind == "reply":
         return config.checks()
     if kind == "action":
-        from ..coding.checks import critic_checks, hazard_checks
+        from ..coding.selection import select_checks
+        from ..coding.settings import settings_of
 
-        return (*hazard_checks(), *critic_checks())
+        hazards, critics = select_checks(settings_of(config))
+        return (*hazards, *critics)
     from ..coding.adversary.ambiguity import AMBIGUOUS
 
     return (AMBIGUOUS,)
 
 
-def pair(row: Row, verdict: Verdict | None) -> tuple[Row, Verdict | None]:
-    """The digest that keeps everything."""
-    return row, verdict
+def timeout_for(config: Config, given: float | None) -> float:
+    """Seconds for each answer. The configured ones are for a user who waits, and may be too few."""
+    return given or max(TIMEOUT_SECONDS, config.settings.timeout)
 
 
 class BulkRun(Generic[T]):
@@ -66,12 +68,13 @@ class BulkRun(Generic[T]):
         concurrency: int = CONCURRENCY,
         workers: int = 1,
     ) -> None:
-        if timeout is None:  # the configured one is for a user who is waiting
-            timeout = max(TIMEOUT_SECONDS, config.settings.timeout)
+        timeout = timeout_for(config, timeout)
         self._reviewer = config.reviewer(checks=(), judge=judge, timeout=timeout, bulk=True)
         self.judge = self._reviewer.judge
         self._config = config
         self._checks: dict[Kind, Sequence[Check[Any]]] = {"reply": checks_for("reply", config)}
+        if config.settings.coding:  # a mistake in it must not wait for the first action
+            self.checks("action")
         self._digest = digest
         self._all_turns = all_turns
         self._labelled_only = labelled_only
@@ -103,15 +106,21 @@ class BulkRun(Generic[T]):
     def _with_judge(self, records: Iterator[Record]) -> Generator[T, None, None]:
         import asyncio
 
+        from .outage import Outage
         from .workers import background_loop, in_order
 
         slots = asyncio.Semaphore(self._concurrency)
+        outage = Outage()
+        refusing = self._config.reviewer(checks=(), judge=outage, bulk=True)
 
         async def review(row: Row) -> T:
             if self._skips(row):
                 return self._digest(row, None)
             async with slots:
-                verdict = await self._reviewer.assess(row.subject, self.checks(row.kind))
+                reviewer = refusing if outage.is_on(time.monotonic()) else self._reviewer
+                verdict = await reviewer.assess(row.subject, self.checks(row.kind))
+                if reviewer is not refusing:
+                    outage.note(verdict, time.monotonic())
             return self._digest(row, verdict)
 
         # The loop has its own thread, so that a slow pipe at either end uses up no deadline.

@@ -11,7 +11,6 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..core.redaction import mask
 from ..judges.base import JudgeError
 from ..judges.endpoint import Endpoint, setting
 from ..judges.protocol import encode
@@ -20,7 +19,7 @@ from .cases.results import CaseResult
 if TYPE_CHECKING:
     import pytest
 
-_Case: TypeAlias = Mapping[str, Any]  # as `CaseResult.to_dict` gives it, masked
+_Case: TypeAlias = Mapping[str, Any]  # as `CaseResult.to_masked_dict` gives it
 _PATH = "/observability/evals/v0"
 _OFFICIAL_PLUGIN = "agent_observability.livekit.pytest.plugin"
 _TIMEOUT_SECONDS = 10.0
@@ -39,7 +38,7 @@ logger = logging.getLogger("typesafe_review")
 
 def upload(results: Iterable[CaseResult]) -> str | None:
     """Send results if `AGENT_OBSERVABILITY_URL` is set, and say how it went. Never raises."""
-    cases = [mask(result.to_dict()) for result in results]
+    cases = [result.to_masked_dict() for result in results]
     started = time.time() - max((case["duration"] for case in cases), default=0)
     return send(cases, started, "completed", None)
 

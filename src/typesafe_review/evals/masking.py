@@ -7,8 +7,27 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..core.redaction import mask
+from ..core.state import State
+from ..core.transcript import Item, Message, ToolCall
 
 _LONG_OR_CUT_WORD = re.compile(r"\w{6,}|\w+(?=…)")
+
+
+def texts_in(states: Iterable[State]) -> list[str]:
+    """All that came before the replies, where a secret in one of them may have its label."""
+    texts = (
+        text
+        for state in states
+        for text in (state.instructions, *state.evidence, *map(text_of, state.transcript))
+    )
+    return list(dict.fromkeys(texts))
+
+
+def text_of(item: Item) -> str:
+    """A message's words, a call's arguments or a result's content."""
+    if isinstance(item, Message):
+        return item.text
+    return item.arguments if isinstance(item, ToolCall) else item.content
 
 
 def mask_with_findings(conversation: Any, findings: Iterable[str]) -> tuple[Any, list[str]]:

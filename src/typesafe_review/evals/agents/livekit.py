@@ -15,7 +15,7 @@ from livekit.agents import (
 )
 
 from ...adapters.livekit.context import catalog, describe, has_provider_tool, read
-from ...core.transcript import Item, Message, ToolCall
+from ..masking import text_of
 from .recording import Recording
 from .spec import AgentSpec
 from .turns import Handoff, Step
@@ -83,7 +83,7 @@ class LiveKitTarget:
             instructions=describe(self._agent, "text")[0],
             hidden=has_provider_tool(tools) or self._given.hidden_evidence,
         )
-        texts = [_text(item) for item in given.transcript]
+        texts = [text_of(item) for item in given.transcript]
         return attrs.evolve(
             self._given,
             instructions=given.instructions,
@@ -91,12 +91,6 @@ class LiveKitTarget:
             evidence=(*self._given.evidence, *texts),
             hidden_evidence=given.hidden_evidence,
         )
-
-
-def _text(item: Item) -> str:
-    if isinstance(item, Message):
-        return item.text
-    return item.arguments if isinstance(item, ToolCall) else item.content
 
 
 class RecordedLLM(llm.LLM[Any]):
@@ -129,7 +123,7 @@ class RecordedLLM(llm.LLM[Any]):
             self.model,
             state.instructions,
             [
-                [type(item).__name__, getattr(item, "name", ""), _text(item)]
+                [type(item).__name__, getattr(item, "name", ""), text_of(item)]
                 for item in state.transcript
             ],
             [attrs.asdict(tool) for tool in state.tools],

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...core.questions import Question
 from ...judges.base import Judge
-from ..cases.scenarios import write_whole
+from ..files import write_whole
 from .conversation import is_instance
 
 FORMAT_VERSION = 1

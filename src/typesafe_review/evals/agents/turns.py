@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
 from ...core.state import State
 from ...core.transcript import Item, Message, ToolCall, ToolResult
 from ...core.verdict import Verdict
+from ..masking import texts_in
 from .spec import AgentSpec
 
 
@@ -23,6 +24,14 @@ class Handoff:
 
 Event: TypeAlias = Item | Handoff
 Step: TypeAlias = Event | AgentSpec  # a spec describes whoever speaks after it
+
+
+class Line(NamedTuple):
+    """One step of a transcript, as people read it."""
+
+    who: str
+    text: str
+    tool: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -56,19 +65,23 @@ class Turn:
                 said.append((len(items), spec))
             if not isinstance(step, Handoff):
                 items.append(step)
-        states = [_state(items, index, speaker) for index, speaker in said]
+        states = [_state(items, index, _setting(speaker)) for index, speaker in said]
         ends_in_words = said and said[-1][0] == len(items) - 1
-        whole = states[-1] if ends_in_words else _state(items, len(items), spec)
+        whole = states[-1] if ends_in_words else _state(items, len(items), _setting(spec))
         return cls(user=user, events=tuple(events), states=tuple(states or [whole]), whole=whole)
 
     @classmethod
     def from_state(cls, state: State) -> "Turn":
         """The turn that ends in a state's reply."""
-        asked = state.transcript[: len(state.transcript) - len(state.turn)][-1:]
+        items, start = state.transcript, len(state.transcript) - len(state.turn)
+        asked = items[:start][-1:]
         user = "".join(item.text for item in asked if isinstance(item, Message))
         reply = [Message("assistant", state.reply)] if state.reply else []
         events = (*state.turn, *reply, *state.calls)
-        return cls(user=user, events=events, states=(state,), whole=state)
+        said = [index for index, item in enumerate(state.turn, start) if isinstance(item, Message)]
+        # A call may be stored apart from the words that announce it.
+        earlier = [_state([*items, *reply, *state.calls], index, state) for index in said]
+        return cls(user=user, events=events, states=(*earlier, state), whole=state)
 
     @property
     def reply(self) -> str:
@@ -96,13 +109,12 @@ class Turn:
         return tuple(event for event in self.transcript if not isinstance(event, Handoff))
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON. Each verdict comes with the reply that it is about, and its findings."""
+        """Plain JSON. Each verdict comes with the reply that it is about."""
         return {
             "user": self.user,
             "events": [event_to_dict(event) for event in self.events],
             "verdicts": [
-                verdict.to_dict() | {"reply": verdict.state.reply, "findings": verdict.findings}
-                for verdict in self.verdicts
+                verdict.to_dict() | {"reply": verdict.state.reply} for verdict in self.verdicts
             ],
         }
 
@@ -119,18 +131,43 @@ def steps_of(read: State, spec: AgentSpec) -> list[Step]:
     return [speaker, *own]
 
 
-def _state(items: Sequence[Item], index: int, spec: AgentSpec) -> State:
-    """The state whose reply is `items[index]`, or nothing if that is past the end."""
-    after = takewhile(lambda item: isinstance(item, ToolCall), items[index + 1 :])
+def _setting(spec: AgentSpec) -> State:
     return State(
-        reply="".join(item.text for item in items[index : index + 1] if isinstance(item, Message)),
-        calls=[call for call in after if isinstance(call, ToolCall)],
+        reply="",
         instructions=spec.instructions,
-        transcript=items[:index],
         tools=spec.tools,
         evidence=spec.evidence,
         hidden_evidence=spec.hidden_evidence,
     )
+
+
+def _state(items: Sequence[Item], index: int, setting: State) -> State:
+    """The state whose reply is `items[index]`, or nothing if that is past the end."""
+    after = takewhile(lambda item: isinstance(item, ToolCall), items[index + 1 :])
+    return attrs.evolve(
+        setting,
+        reply="".join(item.text for item in items[index : index + 1] if isinstance(item, Message)),
+        calls=[call for call in after if isinstance(call, ToolCall)],
+        transcript=items[:index],
+    )
+
+
+def background_of(turns: Iterable[Turn]) -> list[str]:
+    """The prompts, documents and messages that the turns must be masked with."""
+    return texts_in(state for turn in turns for state in (*turn.states, turn.whole))
+
+
+def line_of(event: Event) -> Line:
+    """The line that shows an event."""
+    match event:
+        case Message(role, text):
+            return Line("user" if role == "user" else "agent", text)
+        case ToolCall(name, arguments):
+            return Line("call", arguments, name)
+        case ToolResult(name, content, _, is_error):
+            return Line("error" if is_error else "result", content, name)
+        case Handoff(source, target):
+            return Line("handoff", f"{source} → {target}")
 
 
 def arguments_of(call: ToolCall) -> Any:

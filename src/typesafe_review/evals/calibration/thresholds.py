@@ -11,9 +11,9 @@ from pathlib import Path
 import tomlkit
 
 from ...coding.selection import thresholds_of
-from ...coding.settings import CodingSettings
+from ...coding.settings import CodingSettings, settings_of
 from ...config import FORMAT_VERSION, Config, ConfigFile
-from ..cases.scenarios import write_whole
+from ..files import write_whole
 from .figures import Figures
 
 
@@ -35,21 +35,18 @@ class ThresholdFile:
 
     def write(self, figures: Mapping[str, Figures]) -> list[str]:
         """Write the thresholds that were fitted, if any. Returns what the user should hear."""
-        coding = thresholds_of(self._config.user.table("coding", CodingSettings))
+        own = thresholds_of(self._config.user.table("coding", CodingSettings))
+        keys = own if self._is_users else thresholds_of(settings_of(self._config))
         fitted = {id: f for id, f in figures.items() if f.fit}
-        fixed = [id for id, f in fitted.items() if f.kind != "reply" and id not in coding]
+        fixed = [id for id, f in fitted.items() if f.kind != "reply" and id not in keys]
         fitted = {id: f for id, f in fitted.items() if id not in fixed}
         notes = [f"The threshold of {id} has no key in [coding.thresholds]." for id in fixed]
         if not fitted:
             return [*notes, f"There is no threshold to write, so {self.path} was not written."]
         self._refuse_to_overwrite()
-        text, target = self._text_with(fitted), self.path.resolve()
-        mode = target.stat().st_mode if target.exists() else None
-        write_whole(target, text)
-        if mode is not None:
-            target.chmod(mode)
+        write_whole(self.path, self._text_with(fitted))
         notes.append(f"Wrote the thresholds of {', '.join(fitted)} to {self.path}.")
-        raised = [id for id, f in fitted.items() if f.fit and f.fit.threshold > coding.get(id, 1)]
+        raised = [id for id, f in fitted.items() if f.fit and f.fit.threshold > own.get(id, 1)]
         if raised and not self._is_users:
             notes.append(
                 "A project's file cannot raise the threshold of a coding check. For these to take "
@@ -73,7 +70,9 @@ class ThresholdFile:
                 table = ["thresholds"] if figures.kind == "reply" else ["coding", "thresholds"]
                 text = _with_value(text, table, id, figures.fit.threshold)
         file = ConfigFile(str(self.path), tomllib.loads(text))
-        (Config(file) if self._is_users else Config(self._config.user, file)).checks()
+        written = Config(file) if self._is_users else Config(self._config.user, file)
+        written.checks()
+        settings_of(written)
         return text
 
 

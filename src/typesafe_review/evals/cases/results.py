@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from ...core.verdict import Verdict
-from ..agents.turns import Event, Turn
+from ..agents.turns import Event, Turn, background_of
+from ..masking import mask_with_findings
 from .explanation import one_line
 from .scenarios import Scenario
 
@@ -68,6 +69,15 @@ class CaseResult:
             "turns": [turn.to_dict() for turn in self.turns],
             "judgements": [attrs.asdict(judgement) for judgement in self.judgements],
         }
+
+    def to_masked_dict(self) -> dict[str, Any]:
+        """`to_dict` without the secrets, for whatever leaves the process."""
+        plain = self.to_dict()
+        findings = [plain.pop("message"), *(one.pop("reasoning") for one in plain["judgements"])]
+        (plain, _), findings = mask_with_findings([plain, background_of(self.turns)], findings)
+        for judgement, reasoning in zip(plain["judgements"], findings[1:], strict=True):
+            judgement["reasoning"] = reasoning
+        return {**plain, "message": findings[0]}
 
 
 @attrs.frozen

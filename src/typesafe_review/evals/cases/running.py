@@ -18,7 +18,9 @@ JUDGE_TIMEOUT_SECONDS = 60.0
 
 def patient_reviewer(**overrides: Any) -> Reviewer:
     """The configured reviewer, for tests: nobody is on the line, and a slow answer beats none."""
-    return load_config().reviewer(timeout=JUDGE_TIMEOUT_SECONDS, bulk=True, **overrides)
+    config = load_config()
+    timeout = max(JUDGE_TIMEOUT_SECONDS, config.settings.timeout)
+    return config.reviewer(timeout=timeout, bulk=True, **overrides)
 
 
 async def run_scenario(

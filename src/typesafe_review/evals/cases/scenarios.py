@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import tomlkit
+
+from ..extra import require
+from ..files import write_whole
 
 FORMAT_VERSION = 1
 _HEADER = f"# Test scenarios for an agent. Edit them freely.\nversion = {FORMAT_VERSION}\n"
@@ -60,6 +62,9 @@ def load_scenarios(path: str | os.PathLike[str]) -> list[Scenario]:
 
 def save_scenarios(path: str | os.PathLike[str], scenarios: Iterable[Scenario]) -> None:
     """Add scenarios to the end of a file, or start one. Edits and comments in it stay."""
+    require("tomlkit")
+    import tomlkit
+
     path = Path(path)
     text = path.read_text(encoding="utf-8-sig") if path.exists() else _HEADER
     text += "".join(f"\n[[scenario]]\n{tomlkit.dumps(one.to_dict())}" for one in scenarios)
@@ -68,14 +73,6 @@ def save_scenarios(path: str | os.PathLike[str], scenarios: Iterable[Scenario]) 
     except ValueError as error:
         raise ValueError(f"Nothing was added to {path}: {error}") from None
     write_whole(path, text)
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Replace a file in one step, so that neither a reader nor a crash meets half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
-    draft.write_text(text, encoding="utf-8", errors="replace")
-    draft.replace(path)
 
 
 def _parse(text: str) -> list[Scenario]:

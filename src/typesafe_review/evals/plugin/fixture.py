@@ -77,8 +77,10 @@ class Review:
         if arguments is None:
             self._require(bool(given), turn, f"has no call to {tool}.")
         else:
-            wanted = json.dumps(dict(arguments), default=repr, ensure_ascii=False)
-            self._require(arguments in given, turn, f"has no call to {tool} with {wanted}.")
+            wanted = _exactly(dict(arguments))
+            self._require(
+                wanted in map(_exactly, given), turn, f"has no call to {tool} with {wanted}."
+            )
 
     def not_called(self, turn: Any, *tools: str) -> None:
         """Assert that the turn has no call to these tools, or to any if none is named."""
@@ -129,9 +131,20 @@ class Review:
 
     def _require(self, holds: bool, turn: Turn, otherwise: str) -> None:
         __tracebackhide__ = True
-        number = self.case.number(turn)
+        number, seen = self.case.number(turn), self._problems()
         if not holds:
-            raise AssertionError(explain([f"Turn {number + 1} {otherwise}"], self.case.turns))
+            self.case.failures.append(f"Turn {number + 1} {otherwise}")
+        self.raise_problems(*seen)
+
+
+def _exactly(arguments: object) -> str:
+    """JSON that is equal for equal arguments: 5.0 is 5, but true is not 1."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    plain = json.loads(json.dumps(arguments, default=repr), parse_float=number)
+    return json.dumps(plain, sort_keys=True, ensure_ascii=False)
 
 
 def _as_turn(turn: Any, context: Mapping[str, Any]) -> Turn:

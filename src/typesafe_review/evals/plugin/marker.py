@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from ...judges.chat_model import ChatModel
 from ..agents.spec import AgentSpec
@@ -18,6 +17,7 @@ from ..cases.generation import (
     requested_count,
 )
 from ..cases.scenarios import Scenario, load_scenarios, save_scenarios
+from ..extra import require
 
 
 def parametrize(
@@ -34,7 +34,7 @@ def parametrize(
         if spec and metafunc.config.getoption("review_mode") != "replay":
             _generate_missing(file, n, spec, model)
         scenarios = load_scenarios(file)[:n]
-    except (OSError, ValueError, GenerationError) as error:
+    except (OSError, ValueError, ModuleNotFoundError, GenerationError) as error:
         problem = f"No scenarios for {metafunc.definition.name}: {error}"
         raise pytest.Collector.CollectError(problem) from None
     metafunc.parametrize("scenario", scenarios, ids=[scenario.name for scenario in scenarios])
@@ -54,6 +54,9 @@ def _generate_missing(file: Path, n: int | None, spec: AgentSpec, model: ChatMod
         if saved:  # with no key, the file is all there is
             return
         raise
+    require("filelock", "tomlkit")  # before the model is paid
+    from filelock import FileLock
+
     # xdist workers collect at the same time: one generates, and the rest wait and then read.
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock := file.with_name(f".{file.name}.lock")):

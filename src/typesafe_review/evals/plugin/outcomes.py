@@ -10,7 +10,6 @@ import attrs
 import pytest
 
 from ...core.check import Check
-from ...core.redaction import mask
 from ..agents.recording import RecordedJudge, Recording
 from ..cases.case import Case
 from ..cases.results import CaseStatus
@@ -57,7 +56,7 @@ def reporting(
     """Wraps the making of a report, outside every other plugin."""
     review = item.stash.get(_REVIEW, None)
     if review and call.when == "call" and (plugin := official_plugin(item.config)):
-        hand_over(plugin, mask(review.case.result().to_dict()))  # before it closes its record
+        hand_over(plugin, review.case.result().to_masked_dict())  # before it closes its record
     outcome = yield
     _annotate(item, call, outcome.get_result(), ours)
 
@@ -79,7 +78,7 @@ def _annotate(
     message = "" if report.passed else _message(report, error)
     result = (review.case if review else Case(item.nodeid)).result()
     result = attrs.evolve(result, status=status, duration=report.duration, message=message)
-    setattr(report, CASE, mask(result.to_dict()) | {"name": item.nodeid, "reviewed": ours})
+    setattr(report, CASE, result.to_masked_dict() | {"name": item.nodeid, "reviewed": ours})
     if ours and item.config.getoption("review_html"):
         fixtures = getattr(item, "funcargs", None) or {}
         setattr(report, CARD, pack(result, fixtures.get("review_checks", ())))

@@ -47,7 +47,7 @@ class Run:
         cases = list(self._cases.values())
         if path := self._config.getoption("review_json"):
             from ..cases.results import run_to_dict
-            from ..cases.scenarios import write_whole
+            from ..files import write_whole
 
             document = json.dumps(run_to_dict(cases), indent=1)
             write_whole(self._config.invocation_params.dir / path, document + "\n")
@@ -68,14 +68,13 @@ class Run:
 
     def _note_broken(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if self._config.getoption("review_json") or self._config.getoption("review_html"):
-            from ...core.redaction import mask
             from ..cases.results import CaseResult
             from ..report.cases import pack
 
             result = CaseResult(
                 name=report.nodeid,
                 status="errored" if report.failed else "skipped",
-                message=mask(report.longreprtext),
+                message=report.longreprtext,
             )
-            self._cases[report.nodeid] = result.to_dict() | {"reviewed": False}
+            self._cases[report.nodeid] = result.to_masked_dict() | {"reviewed": False}
             self._cards[report.nodeid] = pack(result, ())

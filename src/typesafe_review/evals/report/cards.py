@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ...core.state import State
-from ...core.transcript import Message, ToolCall, ToolResult
 from ...core.verdict import Verdict
-from ..agents.turns import Event, Handoff
+from ..agents.turns import Line, line_of
 from ..masking import mask_with_findings
 from ..rows import Row
 
@@ -24,14 +23,6 @@ class Result(NamedTuple):
     reason: str | None = None
     faulty: bool | None = None
     line: int = -1
-
-
-class Line(NamedTuple):
-    """One step of a transcript."""
-
-    who: str
-    text: str
-    tool: str = ""
 
 
 class Card(NamedTuple):
@@ -81,13 +72,15 @@ def card(
     place: str = "",
     message: str = "",
     instructions: str = "",
+    background: Iterable[str] = (),
     lines: Iterable[Line] = (),
     results: Iterable[tuple[Result, str]] = (),
 ) -> Card:
-    """Any card. Each result comes with its finding."""
+    """Any card. Each result comes with its finding. `background` serves only to find secrets."""
     results = list(results)
-    (texts, shown), (message, *findings) = mask_with_findings(
-        [[name, place, instructions], list(lines)], [message, *(text for _, text in results)]
+    (texts, shown, _), (message, *findings) = mask_with_findings(
+        [[name, place, instructions], list(lines), list(background)],
+        [message, *(text for _, text in results)],
     )
     name, place, instructions, message = map(_cut, [*texts, message])
     dropped = max(0, len(shown) - MAX_LINES)
@@ -104,19 +97,6 @@ def card(
         ],
     }
     return Card(status, tuple(result for result, _ in results), instructions, json.dumps(body))
-
-
-def line_of(event: Event) -> Line:
-    """The line that shows an event."""
-    match event:
-        case Message(role, text):
-            return Line("user" if role == "user" else "agent", text)
-        case ToolCall(name, arguments):
-            return Line("call", arguments, name)
-        case ToolResult(name, content, _, is_error):
-            return Line("error" if is_error else "result", content, name)
-        case Handoff(source, target):
-            return Line("handoff", f"{source} → {target}")
 
 
 def _lines(state: State) -> tuple[list[Line], int]:

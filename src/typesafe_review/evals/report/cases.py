@@ -7,9 +7,10 @@ from typing import Any
 
 from ...config import load_config
 from ...core.check import Check
+from ..agents.turns import Line, background_of, line_of
 from ..cases.intent import intent_check
 from ..cases.results import CaseResult
-from .cards import Card, Line, Result, card, line_of, results_of
+from .cards import Card, Result, card, results_of
 from .page import Page, thresholds_in
 
 _STATUSES = {"pass": "passed", "fail": "triggered", "maybe": "maybe"}
@@ -66,6 +67,7 @@ def _card(case: CaseResult) -> Card:
         place=f"{case.duration:.2f} s",
         message=case.message.partition("\n\nTurn 1\n")[0],  # the rest repeats the conversation
         instructions="\n\n".join(filter(None, dict.fromkeys(prompts))),
+        background=background_of(case.turns),
         lines=lines,
         results=results,
     )
