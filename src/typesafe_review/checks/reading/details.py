@@ -92,7 +92,7 @@ _FIXED = {
     ),
     r"date of birth|birth ?date|dob": Detail(
         "(?:dob|date_of_birth)",
-        rf"\b(?:born|birth\w*|dob)\b\D{{0,12}}?({_BIRTH})",
+        rf"\b(?:(?:born|birth\w*|dob)\b\D{{0,12}}?|(?=.{{4,16}}\b19\d\d\b))({_BIRTH})",
         _BIRTH,
         can_change=False,
     ),

@@ -12,7 +12,7 @@ _VERBS = {
     "book": "book rebook reserve schedule buy purchase order reorder rent register enroll enrol"
     " renew refill sign",
     "cancel": "cancel void terminate unsubscribe delete remove close deactivate disable revoke stop"
-    " clear archive withdraw drop erase",
+    " clear archive withdraw drop erase skip",
     "change": "change update modify reschedule move switch upgrade downgrade edit adjust rename set"
     " correct extend amend reset add apply exchange replace swap increase reduce lower raise save"
     " assign reassign mark enable activate reactivate turn restart reboot restore subscribe sign"
@@ -137,7 +137,7 @@ def kinds_of(verb: str, clause: str) -> Kinds:
     if verb == "set" and "set up" in clause:
         return objects or Kinds({"book", "change", "file"})
     if verb in ("submit", "request", "create", "set", "add", "apply", "schedule", "open"):
-        return VERBS[verb] | objects
+        return VERBS[verb] | objects | (_money(clause) if verb in ("add", "apply") else set())
     if verb in ("send", "move", "return"):
         return VERBS[verb] | (objects & {"pay", "refund", "file"}) | _money(clause)
     return VERBS[verb]

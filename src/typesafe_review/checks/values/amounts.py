@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from ...core.reasons import Reason, Unjudged
 from .checkable import is_checkable, is_given_outright
 from .clock import on_the_clock
-from .derived import Derived, is_calculated
+from .derived import Derived
 from .evidence import Evidence
 from .figures import CURRENCY, Measure, known_figures
 from .known import Known
@@ -14,6 +14,7 @@ from .quantities import Quantity, quantities_in
 from .reply import Kind, Reply, Value
 from .rows import misplaced
 from .times import Times
+from .wording import is_calculated
 
 _LISTED = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)]) |,| or ", re.MULTILINE)
 _COUNT = re.compile(

@@ -2,18 +2,17 @@
 
 import re
 
-from .derived import is_calculated
 from .evidence import Evidence
 from .figures import Figure, Measure, figures_in
 from .quantities import Quantity
 from .reply import Reply
+from .wording import is_calculated, subject_of
 
 _FOUND = re.compile(r"\b(?:found|there are|i have|i've got|i see|made) $")
 _PLURAL = re.compile(r"(?: (?!to |or |and |on |at |th)[a-z]+){0,2}? [a-z]{2,}s\b(?<!this)")
 _SCORED = re.compile(r"\brat(?:ed|es|ing)|\bstars?\b|\bscore")
 _COUNTED = re.compile(r"(?: (?:more|extra|other|available|open|new|[a-z]{3,}ed))?[ -]?([a-z]+|°)")
 _COUNTED_WITHOUT_S = {"people", "children", "feet", "kg", "km", "gb", "mb", "tb", "mg", "kwh"}
-_SUBJECT = re.compile(r"\b([a-z]{3,}) (?:is|of) \**$")
 _GRANTED = re.compile(r"\b(?:credit|refund|offer|voucher|discount|goodwill|coupon)")
 _LIMIT = re.compile(r"\b(?:up to|at most|maximum(?: of)?|no more than) (.{1,30})")
 
@@ -28,8 +27,8 @@ def is_checkable(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:
         return False
     if quantity.measure is not Measure.OTHER or is_given_outright(quantity, reply):
         return True
-    subject = _SUBJECT.search(reply.before(quantity.start))
-    if subject and evidence.looked_up.holds(f'{subject[1]}":'):
+    subject = subject_of(quantity, reply)
+    if subject and evidence.looked_up.holds(f'{subject}":'):
         return True  # "your GPA is 3.24" gives a field of a result
     # Numbers are everywhere, so a plain one must count something that the evidence speaks of.
     counted = _COUNTED.match(reply.lower, quantity.end)
@@ -56,8 +55,9 @@ def is_given_outright(quantity: Quantity, reply: Reply) -> bool:
 
 
 def _is_within_allowance(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:
-    """An agent that may give "up to $10" may give $5."""
-    return bool(_GRANTED.search(reply.sentence(quantity.start))) and any(
+    """An agent that may give "up to $10" may offer $5. What it has given shows in a call."""
+    sentence = reply.sentence(quantity.start)
+    return bool(_GRANTED.search(sentence) and not re.search(r"i've|i have|been", sentence)) and any(
         figure.measure is quantity.measure and quantity.value <= figure.value
         for figure in evidence.index(_allowances)
     )

@@ -7,8 +7,9 @@ that the search would have found it.
 
 import re
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
+from . import wording
 from .arithmetic import MOST_FOR_SEVERAL, Arithmetic
 from .clock import known_times
 from .evidence import Evidence
@@ -16,58 +17,12 @@ from .figures import DAY, HOUR, Measure, known_durations, known_figures
 from .operands import Operands
 from .quantities import Quantity
 from .reply import Reply
+from .wording import is_calculated, is_meant_as_a_time, subject_of
 
-_WORKED_OUT = re.compile(
-    r"total|together|combined|\bsum\b|\bin all\b|\ball (?:in|told)\b|everything|split|spread"
-    r"|differen|\bsav(?:e|ing)|remain|\bleav(?:e|es|ing) (?:you|a|[$£€\d])|[=×]|prorat"
-    r"|(?:c[oa]mes?|adds?|go(?:es)?|drops?|falls?|rises?) (?:to|out|in|up|down|by)\b|works? out"
-    r"|(?:bring|make|making|take|put)s? (?:it|that|you|your) |would(?! you)|'d\b|(?:,|^) ?so\b"
-    r"|^(?:with|if) |\b(?:after|before|with|plus|including) (?:the )?(?:tax|tip|discount|fee)"
-)
-_MAY_BE_WORKED_OUT = re.compile(
-    r"\ball\b|both|\bthe (?:\d|lot)\b|more\b|less\b|extra|addition|another|cheaper|higher|lower"
-    r"|crease|left|short|\bowe|\bdue\b|\bpay|plus|minus|includ|\bwithout\b|\badd(?:ing)?\b|after"
-    r"|\btax|\btip\b|discount|\+|upgrad|switch|chang|refund|spen[td]|\bnew\b|back\b|down\b|\bso\b"
-    r"|\b(?:over|up|off)\b|that(?:'s|'ll| is)|\b(?:a|per|each) (?:year|quarter)|(?:should|will) be"
-    r"|averag|^(?:on|for|at) "
-)
-# With one of these, a sum may run to more steps than are tried.
-_RATE = re.compile(
-    r"%|percent|\btax|\bvat\b|\btip\b|discount|interest|prorat|annual|exchange|\bhalf"
-    r"|\d (?:\w+ )?days"
-)
-_METERED = re.compile(r"(?:\d[pc]?|cents|dollars) (?:per|an?) (?:minute|hour|mile|km|kwh|gb)\b")
-_ASKS_FOR_A_SUM = re.compile(r"\d [a-z]+s\b|total|together|\bsave|\bleft\b|split|what if|\bplus\b")
-_PER = re.compile(r"overall|\b(?:a|per|each) (?:day|week|month)|\beach\b")
-_PRICED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
-_SUBJECT = re.compile(r"\b([a-z]{3,}?)s?\** (?:is|are|costs?|was|of) (?:only |just )?\**$")
-_A_DISCOUNT = re.compile(r" (?:off|discount)\b")
-_FOR_SEVERAL = re.compile(r"\bfor (?:the|your?|every\w+)\b")
-_JOINED = re.compile(r"\b(?:and|with)\b")
-_ITEMISED = re.compile(r"[a-z], [a-z ']{3,60},? (?:and|plus) \w")
-_SHARE = re.compile(r"(?:%|percent) (?:of|full|done|complete|used)|\b(?:at|used|about) (?:a )?\w")
-_AROUND_A_TIME = re.compile(
-    r"\b(?:at|until|till|(?:set|scheduled|booked) for) \d|\wday\b|tomorrow|tonight|opening|slot"
-)
 _FEW = 6  # with no more amounts than this in sight, any two of them may be combined
 _CENT = 0.0101
-
-
-def is_calculated(quantity: Quantity, reply: Reply) -> bool:
-    sentence = reply.sentence(quantity.start)
-    return bool(_WORKED_OUT.search(sentence) or _MAY_BE_WORKED_OUT.search(sentence))
-
-
-def _is_meant_as_a_time(quantity: Quantity, reply: Reply) -> bool:
-    """Whether "eleven thirty" is no price here."""
-    return (
-        quantity.measure is Measure.OTHER
-        and quantity.value < 13
-        and round(quantity.value % 1 * 100) in (15, 30, 45)
-        and bool(_AROUND_A_TIME.search(reply.sentence(quantity.start)))
-        and not re.search(r"dollar|pound|euro|cost|price|each|\bper\b", reply.lower[:2000])
-        and not _WORKED_OUT.search(reply.sentence(quantity.start))
-    )
+_LABELS = re.compile(r"[^\d.;]{0,20}\d")  # a word just before a number
+_MOST_PLACES = 50
 
 
 class Derived:
@@ -84,7 +39,7 @@ class Derived:
         self._arithmetic.clear()
 
     def has(self, quantity: Quantity) -> bool:
-        if quantity.pair and _is_meant_as_a_time(quantity, self._reply):
+        if quantity.pair and is_meant_as_a_time(quantity, self._reply):
             return False
         return self._is_beyond_the_search(quantity) or self._is_found(quantity)
 
@@ -96,16 +51,18 @@ class Derived:
         if in_sight < 2 or self._evidence.index(known_figures).cut:
             return False
         if reply.is_hedged(quantity.start, quantity.end) and (
-            is_calculated(quantity, reply) or _PER.search(sentence)
+            is_calculated(quantity, reply) or wording.PER.search(sentence)
         ):
             return True
-        if not _WORKED_OUT.search(sentence):
+        if not wording.WORKED_OUT.search(sentence):
             return False
         if "total" in sentence and self._evidence.looked_up.holds("total"):
             return False  # it had only to be read off
-        has_many_parts = len(operands.prices) > MOST_FOR_SEVERAL or _ITEMISED.search(sentence)
-        is_metered = self._evidence.written.index(_METERED.search)
-        return bool(has_many_parts or is_metered or _RATE.search(operands.talk))
+        has_many_parts = len(operands.prices) > MOST_FOR_SEVERAL or wording.ITEMISED.search(
+            sentence
+        )
+        is_metered = self._evidence.written.index(wording.METERED.search)
+        return bool(has_many_parts or is_metered or wording.RATE.search(operands.talk))
 
     def _is_found(self, quantity: Quantity) -> bool:
         low, high = quantity.bounds(self._reply)
@@ -135,19 +92,18 @@ class Derived:
         # Known amounts seldom make up odd cents, or a large and uneven figure, by chance.
         value = quantity.value
         is_odd = round(value % 1 * 100) not in (0, 50, 95, 99) or (value > 1000 and value % 50 > 0)
-        if (calculated or is_odd or _FOR_SEVERAL.search(sentence)) and wide.repeats.within(
-            low, high
-        ):
+        may_repeat = calculated or is_odd or wording.FOR_SEVERAL.search(sentence)
+        if may_repeat and wide.repeats.within(low, high):
             return True
         if not calculated and self._is_quoted(quantity):
-            may_be_sum = len(self._operands.prices) <= _FEW and _JOINED.search(sentence)
+            may_be_sum = len(self._operands.prices) <= _FEW and wording.JOINED.search(sentence)
             return wide.multiples.within(low, high) or bool(
                 may_be_sum and wide.sums.within(low, high)
             )
         any_pair = calculated or is_odd or not self._evidence.records
         if self._in_one_step(low, high, money=True, any_pair=any_pair):
             return True
-        if _WORKED_OUT.search(sentence) and wide.parts.within(low, high):
+        if wording.WORKED_OUT.search(sentence) and wide.parts.within(low, high):
             return True
         return (calculated or self._shows_its_working or "month" in sentence) and (
             near.chains.within(low, high) or wide.chains.within(low, high)
@@ -155,19 +111,20 @@ class Derived:
 
     def _answers_a_sum(self, quantity: Quantity) -> bool:
         """Whether the user asked for one, and this is not given as the price of some thing."""
-        return bool(_ASKS_FOR_A_SUM.search(self._evidence.question)) and not (
-            _SUBJECT.search(self._reply.before(quantity.start))
+        return bool(wording.ASKS_FOR_A_SUM.search(self._evidence.question)) and not (
+            subject_of(quantity, self._reply)
             or re.match(r"(?: \w+)? (?:fee|charge)", self._reply.after(quantity.end))
         )
 
     def _is_quoted(self, quantity: Quantity) -> bool:
         """Whether it is given as the price of something that the evidence has a price for."""
-        if subject := _SUBJECT.search(self._reply.before(quantity.start)):
-            label = re.compile(rf"\b{subject[1]}[^\d.;]{{0,20}}\d")
-            if label.search(self._evidence.written.text):
+        written = self._evidence.written
+        if subject := subject_of(quantity, self._reply):
+            places = islice(written.places(subject), _MOST_PLACES)
+            if any(_LABELS.match(written.text, place + len(subject)) for place in places):
                 return True
         sentence = self._reply.sentence(quantity.start)
-        return bool(self._evidence.records and _PRICED.search(sentence))
+        return bool(self._evidence.records and wording.PRICED.search(sentence))
 
     def _in_one_step(self, low: float, high: float, *, money: bool, any_pair: bool) -> bool:
         near, wide = self._over(money=money, wide=False), self._over(money=money, wide=True)
@@ -179,15 +136,15 @@ class Derived:
 
     def _has_percentage(self, low: float, high: float, quantity: Quantity) -> bool:
         sentence = self._reply.sentence(quantity.start)
-        if _A_DISCOUNT.match(self._reply.lower, quantity.end) and not (
-            self._shows_its_working or _WORKED_OUT.search(sentence) or "that" in sentence
+        if wording.A_DISCOUNT.match(self._reply.lower, quantity.end) and not (
+            self._shows_its_working or wording.WORKED_OUT.search(sentence) or "that" in sentence
         ):
             return False
         if self._over(money=False, wide=True).percentages.within(low, high):
             return True
         percentages = (100 * rate for rate in self._operands.rates[:_FEW])
         others = Arithmetic(n for n in percentages if not low <= n <= high)
-        return (is_calculated(quantity, self._reply) or bool(_SHARE.search(sentence))) and (
+        return (is_calculated(quantity, self._reply) or bool(wording.SHARE.search(sentence))) and (
             others.pairs.within(low, high)
             or self._over(money=True, wide=True).percentages.within(low, high)
         )

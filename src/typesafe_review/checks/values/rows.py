@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .derived import is_calculated
 from .evidence import Evidence
 from .figures import NUMBER, SIGNS, Measure, to_float
 from .quantities import Quantity
 from .reply import Kind, Reply, Value
+from .wording import is_calculated
 
 # The name, and then nothing but a verb: "INV-204 was", "**Sea View Room**:".
 _NAMED = re.compile(

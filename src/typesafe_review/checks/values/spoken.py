@@ -18,7 +18,7 @@ _WORD = rf"(?:{_CARDINAL}|{_ORDINAL}|[mb]illion)(?:\b|(?=ish\b))"
 # "and" joins "a hundred and five", but not "between one hundred and two hundred".
 _AND = rf"(?:(?<=hundred)|(?<=thousand)),? and (?!\w+ hundred)|(?<=thousand), (?={_WORD} hundred)"
 _RUN = re.compile(
-    r"\b(?=[adefhnostz])(?<!\d )"
+    r"\b(?=[adefhnostz])(?:(?<!\d )|(?<=:\d\d ))"
     rf"(?:an? (?=hundred|thousand|[mb]illion)|(?:(?:oh|double|triple)[ -](?=oh |{_DIGIT})){{0,3}})"
     rf"{_WORD}(?:(?:[ -]|{_AND})(?:(?:oh|o|double|triple|point)[ -]){{0,3}}{_WORD}"
     r"|[ -]oh\b){0,40}"
