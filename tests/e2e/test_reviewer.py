@@ -1,7 +1,7 @@
 import pytest
 
 from support.agents import ClaudeCode, Gemini, Pi
-from support.hooks import configure
+from support.hooks import configure, stored_text
 from support.repositories import SHOP, commit
 from support.reviewer import STOP_GATE, decided
 
@@ -32,6 +32,8 @@ def test_the_slash_command(host, home, repo, model, judge):
         agent.command.remove("--allowedTools=Bash,Write,Edit")
     shown = agent.call(*agent.command, "/adversary role advisory")
     assert "The role is advisory" in (shown if host is Pi else model.requests[-1])
+    # A conversation's switch goes with it, so the command must have had the right id.
+    assert ("reviewer.role" in stored_text()) is (host is Gemini)
 
 
 def test_pi_has_the_ask_tool(home, repo, model, judge):

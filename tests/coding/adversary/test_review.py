@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.hooks import HOOK, TOKEN, Claude, audit_records, configure, note, stored_text
+from support.hooks import HOOK, TOKEN, Claude, audit_records, configure, git, note, stored_text
 from support.repositories import SHOP, commit, write
 from support.reviewer import BLOCKER, LONG, asked, begin, decided, pi, ran, sent, stop
 from typesafe_review.coding.adversary.priorities import priorities
@@ -33,8 +33,11 @@ def test_a_complete_rename_is_not_reported(claude):
     assert rename(claude) == stop(claude) == claude.prompt("Thanks") == {}
 
 
-def test_a_rename_through_the_shell_that_was_committed(claude, repo):
-    begin(claude)
+@pytest.mark.parametrize("refs", [["status"], ["pack-refs", "--all"], ["checkout", "--detach"]])
+def test_a_rename_through_the_shell_that_was_committed(claude, repo, refs):
+    commit(repo, SHOP)
+    git(repo, *refs)
+    claude.prompt("Rename it")
     commit(repo, {"prices.py": "def total(cart): ...\n"})
     assert "checkout.py:3" in note(ran(claude, "./rename.sh"))
 

@@ -72,6 +72,20 @@ def test_a_wrapper_that_calls_a_librarys_method_of_its_old_name(repo):
     assert missed(repo) == []
 
 
+def test_a_method_that_moves_to_a_base_class(repo):
+    start = "class Page(Base):\n    def show(self):\n        self._load()\n"
+    commit(repo, {"a.py": f"{start}    def _load(self): ...\n"})
+    write(repo, {"a.py": start, "base.py": "class Base:\n    def _load(self): ...\n"})
+    assert missed(repo) == []
+
+
+def test_an_assignment_in_a_script_declares_nothing(repo):
+    text = "let {} = 0\nfunction reset() {{\n  count = 0\n}}\n"
+    commit(repo, {"a.ts": text.format("count")})
+    write(repo, {"a.ts": text.format("total")})
+    assert missed(repo) == ["a.ts:3"]
+
+
 def test_an_override_that_is_dropped(repo):
     start = "class Page(Base):\n    def show(self):\n        self.load_rows()\n"
     commit(repo, {"a.py": f"{start}    def load_rows(self): ...\n"})

@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..events import Call, Event, Kind
-from ..root import find_root
+from ..root import find_root, loose_head
 from ..store import Store
 
 NAME = "journal"
@@ -97,12 +97,16 @@ def observe(event: Event, store: Store) -> None:
 
 def _start(event: Event) -> dict[str, Any]:
     """Where the work begins: the agent may commit along the way."""
-    if root := find_root(os.path.realpath(event.projects[0] if event.projects else event.cwd)):
-        from ..evidence.git import Git, Incomplete
+    root = find_root(os.path.realpath(event.projects[0] if event.projects else event.cwd))
+    return {"root": root, "base": root and (loose_head(root) or _ask_git(root))}
 
-        with suppress(Incomplete):
-            return {"root": root, "base": Git(root, time.monotonic() + _HEAD_SECONDS).head()}
-    return {"root": None, "base": None}
+
+def _ask_git(root: str) -> str | None:
+    from ..evidence.git import Git, Incomplete
+
+    with suppress(Incomplete):
+        return Git(root, time.monotonic() + _HEAD_SECONDS).head()
+    return None
 
 
 def _note_call(call: Call, journal: dict[str, Any]) -> None:

@@ -41,7 +41,11 @@ class Probe(NamedTuple):
 def probe(git: Git, versions: Sequence[Versions]) -> Probe:
     """Look for uses of whatever these files no longer declare. Raises `Incomplete`."""
     pairs = [(Source(v.path, v.before), Source(v.path, v.after)) for v in versions]
-    gone = sorted(_removed(git, pairs), key=lambda r: (bool(r.owner), r.name.startswith("test")))
+    # Names that had users in the changed files come first; most of the others are tests.
+    gone = list(_removed(git, pairs))
+    if len(gone) > _MAX_SEARCHED:
+        words = Counter(word for v in versions for word in re.findall(r"[\w$]+", v.before))
+        gone.sort(key=lambda removed: (words[removed.name] < 2, bool(removed.owner)))
     searched, is_complete = gone[:_MAX_SEARCHED], len(gone) <= _MAX_SEARCHED
     sources: dict[str, Source | None] = {after.path: after for _, after in pairs}
     files = _files_by_name(git, searched)
@@ -85,7 +89,7 @@ def _removed(git: Git, pairs: list[tuple[Source, Source]]) -> Iterator[Removed]:
             if declared.owner:
                 if member := _removed_member(declared, before, after, pairs):
                     yield member
-            elif not _offers(after, name):
+            elif not (_offers(after, name) or _stars(after) - _stars(before)):
                 others = [
                     new.path
                     for old, new in pairs
@@ -99,11 +103,16 @@ def _is_telling(name: str) -> bool:
     return len(name) >= 3 and name not in _KEYWORDS and not re.fullmatch(r"__\w+__", name)
 
 
+def _stars(source: Source) -> set[str]:
+    """The modules that it takes every name from. A new one may supply a name that went."""
+    return {item.module for item in source.imports if item.alias == "*"}
+
+
 def _offers(source: Source, name: str) -> bool:
     """Whether the name is there at the top of a file, or may well be."""
     if Declaration(name) in source.declarations:
         return True
-    if any(item.alias in (name, "*") for item in source.imports):
+    if any(item.alias == name for item in source.imports):
         return True
     word = re.escape(name)
     if Declaration("__getattr__") in source.declarations:
@@ -127,9 +136,11 @@ def _removed_member(
     is_replaced = any(d.owner == owner and d not in before.declarations for d in after.declarations)
     is_own = name.startswith("_") or is_replaced or bool(receivers - {"self", "this"})
     inherits = has_base and ("super" in receivers or not is_own)
-    return Removed(
-        name, (before.path,), receivers, owner, has_base, inherits, _delegates(name, before)
+    is_method = (
+        "(" in re.split(r"[=:]", before.declarations[declared])[0] or before.language == "ruby"
     )
+    delegates = _delegates(name, before)
+    return Removed(name, (before.path,), receivers, owner, is_method, has_base, inherits, delegates)
 
 
 def _delegates(name: str, source: Source) -> frozenset[str]:

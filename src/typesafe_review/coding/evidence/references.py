@@ -32,7 +32,6 @@ _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|func|fn|fun|type|const|let|var|val|as|for|lambda|interface|enum"
     r"|struct|trait|mut|define) +$|^func \([^()]*\) $"
 )
-_ASSIGNS = re.compile(r" *(?::?=(?![=~])|\??:(?!:))")
 _SIGNATURE = re.compile(
     r"\b(?:def|function|lambda|for|func|fn|fun|catch)\b|^\s*(?:const|let) [\[{]"
 )
@@ -51,6 +50,7 @@ class Removed(NamedTuple):
     homes: tuple[str, ...]
     receivers: frozenset[str]
     owner: str = ""
+    is_method: bool = False
     has_base: bool = False
     inherits: bool = False
     delegates: frozenset[str] = frozenset()
@@ -95,23 +95,23 @@ def _member_uses(
     name, owner, is_home = removed.name, removed.owner, source.path in removed.homes
     if removed.inherits or Declaration(name, owner) in source.declarations:
         return
-    is_own_here = is_home and not _has_namesake(removed, source, mentions)
-    is_common = name in _COMMON_MEMBERS
-    is_telling = re.search(r"[a-z][A-Z]|_", name) or is_home or owner in source.code
+    is_rare = removed.is_method and name not in _COMMON_MEMBERS
+    is_telling = is_rare and bool(re.search(r"[a-z][A-Z]|_", name) or owner in source.code)
     modules = {item.alias for item in source.imports if item.name == "*"}
     for mention in mentions:
         receiver = mention.receiver
         if receiver is None:  # the other languages need no `this`
             is_call = source.language not in _WITH_IMPORTS and mention.after.startswith("(")
-            is_stale = is_call and is_own_here
+            is_stale = is_call and is_home and not has_namesake
         elif receiver in modules or receiver in removed.delegates or _defines_member(mention):
             is_stale = False
         elif receiver in _SELF and is_home:
-            is_stale = is_own_here
+            is_in_owner = source.block_at(mention.start).owner == owner
+            is_stale = not has_namesake or (is_in_owner and not removed.has_base)
         elif receiver.replace("_", "").lower() == owner.lower():
             is_stale = not (has_namesake and removed.has_base)
         else:
-            is_likely = receiver in removed.receivers or bool(is_telling and not is_common)
+            is_likely = is_telling or receiver in removed.receivers
             is_stale = is_likely and not has_namesake
         if is_stale:
             yield mention.start
@@ -134,6 +134,7 @@ def _top_level_uses(
         stars = [item.module for item in source.imports if item.alias == "*"]
         # In a script, a name that nothing here binds may be a global of its runtime.
         is_unbound = source.language == "python" and all(map(leads_home, stars))
+        is_unbound |= removed.homes[0].endswith(".d.ts")
         sees_it = is_home or (is_unbound and not has_namesake)
     else:
         folders = {posixpath.dirname(home) for home in removed.homes}
@@ -187,9 +188,9 @@ def _binds(mention: Mention, source: Source) -> bool:
     is_cast = source.language == "script" and before.endswith(("as", "type"))
     if _DEFINES.search(mention.before) and not is_cast:
         return True
-    if re.fullmatch(r"(?:[(*]*\w+, *)*[(*]?", before) and re.match(
-        r"(?:, *\w+)*\)? +:?=(?!=)", after
-    ):
+    is_target = re.fullmatch(r"(?:[(*]*\w+, *)*[(*]?", before)
+    sign = "=" if source.language in ("python", "ruby") else ":="
+    if is_target and re.match(rf"(?:, *\w+)*\)? +:?{sign}(?!=)", after):
         return True
     if not before:  # on a line of its own
         return bool(re.match(r"\??: *[\w\[]", after)) or _in_signature(source, mention.start)
@@ -224,7 +225,7 @@ def _is_label(mention: Mention, source: Source) -> bool:
         return bool(re.match(r"=(?!=)", mention.after))
     if source.language == "python":
         return bool(re.match(r"=(?!=)", mention.after))
-    return bool(_ASSIGNS.match(mention.after))
+    return bool(re.match(r"\??:(?!:)|=(?!=)", mention.after))
 
 
 def _module_of(item: Import, source: Source) -> str:

@@ -30,7 +30,7 @@ _SCRIPT_MEMBER = re.compile(rf"{_MODIFIERS}[*#]?{_NAME}[?!]? *[(<=:]")
 _TYPED = re.compile(rf"(?!return|new|else|throw)(?:[\w<>\[\],.?:*&]++ +[*&]*)+?{_NAME} *[(=;{{]")
 _CONTINUATION = re.compile(r"[{)\]>]|(?:public|private|protected):$|#(?:if|el|endif)|where$")
 _NO_SCOPE = re.compile(r"(?:if|elif|else|try|except|finally|with)\b|(?:var|const|type) \($")
-_ATTRIBUTE = re.compile(r"self\.(\w+) *(?::[^=]+)?=(?!=)")
+_ATTRIBUTE = re.compile(r"self\.(\w+) *(?:: *\S|=(?!=))")
 _PYTHON_IMPORT = re.compile(
     r"^[ \t]*+(?:from +([\w.]+) +)?import\b *(\([^()]*\)|(?:\\\n|[^\n])*)", re.MULTILINE
 )
@@ -49,6 +49,13 @@ class Declaration(NamedTuple):
 
     name: str
     owner: str = ""
+
+
+class Block(NamedTuple):
+    """Where a statement starts, at the top of a file or in the class `owner`."""
+
+    start: int
+    owner: str
 
 
 class Import(NamedTuple):
@@ -87,15 +94,16 @@ class Source:
         """Each with its line. What lies inside a function is left out."""
         return self._outline[0]
 
-    def block_at(self, start: int) -> int:
-        """A number for the function, method or other statement that holds a place."""
-        return bisect(self._outline[1], start)
+    def block_at(self, start: int) -> Block:
+        """The function, method or other statement that holds a place."""
+        blocks = self._outline[1]
+        return blocks[bisect(blocks, start, key=lambda block: block.start) - 1]
 
     @cached_property
-    def _outline(self) -> tuple[dict[Declaration, str], list[int]]:
+    def _outline(self) -> tuple[dict[Declaration, str], list[Block]]:
         """The declarations and where each block starts, going by indentation."""
         found: dict[Declaration, str] = {}
-        blocks, end = [], 0
+        blocks, end = [Block(0, "")], 0
         scopes: list[tuple[int, str, bool]] = [(-1, "", False)]  # indentation, class, is local
         for line in self.code.split("\n"):
             end += len(line) + 1
@@ -117,7 +125,7 @@ class Source:
                 if declared := self._declared_on(code, owner):
                     found.setdefault(declared, code)
                 scopes.append((indentation, owner, True))
-                blocks.append(end - len(line) - 1)
+                blocks.append(Block(end - len(line) - 1, owner))
         return found, blocks
 
     def _declared_on(self, code: str, owner: str) -> Declaration | None:
