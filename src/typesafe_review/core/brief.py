@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+import string
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -18,8 +19,13 @@ if TYPE_CHECKING:
 # Jev takes 32,000 tokens for the state and one question, and publishes no tokenizer. Dense JSON
 # runs at about 2.5 bytes a token.
 MAX_BYTES = 72_000
-_PASSAGE = re.compile(r".{1,1200}(?:[\n.},]\s|\Z)|.{1,1200}", re.DOTALL)
-_TERM = re.compile(r"[^\W\d_]{3,}|\d{2,}")
+_PASSAGE_LENGTH = 1200
+_PASSAGE = re.compile(
+    rf".{{1,{_PASSAGE_LENGTH}}}(?:[\n.}},]\s|\Z)|.{{1,{_PASSAGE_LENGTH}}}", re.DOTALL
+)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
+_SEPARATORS = (string.punctuation + string.whitespace).encode()
+_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
 Masker: TypeAlias = Callable[[Any], Any]
 Entry: TypeAlias = dict[str, Any]
@@ -71,7 +77,7 @@ def _entry(item: Item) -> Entry:
 
 
 def _bytes(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return len(_ENCODER.encode(value).encode(errors="replace"))
 
 
 def _fit(view: dict[str, Any]) -> Brief:
@@ -82,10 +88,7 @@ def _fit(view: dict[str, Any]) -> Brief:
     if room < 0:
         raise Unjudged(Reason.TOO_LARGE)
     passages = [
-        (name, entry if text == entry["text"] else entry | {"text": text, "excerpt": True})
-        for name in sections
-        for entry in view[name]
-        for text in _PASSAGE.findall(entry["text"]) or [""]
+        (name, passage) for name in sections for entry in view[name] for passage in _split(entry)
     ]
     bearing = _bearing([entry for _, entry in passages], view["reply"])
 
@@ -110,13 +113,21 @@ def _fit(view: dict[str, Any]) -> Brief:
     return Brief(fitted, cut)
 
 
+def _split(entry: Entry) -> list[Entry]:
+    if len(entry["text"]) <= _PASSAGE_LENGTH:
+        return [entry]
+    return [entry | {"text": text, "excerpt": True} for text in _PASSAGE.findall(entry["text"])]
+
+
 def _bearing(entries: list[Entry], reply: str) -> list[float]:
     """How much each entry shares with the reply. Rare terms count most, common ones not at all."""
-    terms = set(_TERM.findall(reply.lower()))
-    shared = [
-        terms.intersection(_TERM.findall(f"{entry.get('tool', '')} {entry['text']}".lower()))
-        for entry in entries
-    ]
+    said = _words(" ".join([reply, *re.findall(r"\w+", reply)]))  # "£85" also as "85"
+    terms = {word for word in said if len(word) > 2 or word.isdigit()}
+    shared = [terms.intersection(_words(f"{e.get('tool', '')} {e['text']}")) for e in entries]
     counts = Counter(term for found in shared for term in found)
     weight = {term: max(0.0, math.log(len(entries) / (2 * n))) for term, n in counts.items()}
-    return [math.fsum(weight[term] for term in found) for found in shared]
+    return [math.fsum(map(weight.__getitem__, found)) for found in shared]
+
+
+def _words(text: str) -> list[bytes]:
+    return text.lower().encode(errors="replace").translate(_TO_SPACES).split()

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...core.correction import quote
 from ...core.reasons import Reason, Unjudged
 from ...core.state import State
-from ..language import require_english
+from ..language import is_english, require_english
 from . import amounts, contacts, dates, identifiers, names, times
+from .echoes import without_own_inventions
 from .evidence import Evidence
 from .memory import is_from_memory
 from .reply import Kind, Reply, Value
@@ -37,7 +39,7 @@ def correction(state: State) -> str | None:
         raise Unjudged(Reason.TOO_LARGE)
     found: dict[str, None] = {}
     try:
-        for value in _invented(reply, Evidence(state)):
+        for value in _invented(reply, without_own_inventions(Evidence(state), _invents)):
             written = quote(reply.as_written(value.start, value.end))
             owner = f" for {quote(value.owner)}" if value.owner else ""
             found[f"the {value.kind} {written}{owner}"] = None
@@ -53,6 +55,12 @@ def correction(state: State) -> str | None:
         f"Nothing in your instructions, the conversation or the tool results gives {listed}. "
         "Use the value that they give, look it up, or say that you do not know."
     )
+
+
+def _invents(state: State) -> bool:
+    with suppress(Unjudged):
+        return is_english(state.reply) and any(_invented(Reply(state.reply), Evidence(state)))
+    return False
 
 
 def _invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
