@@ -3,6 +3,7 @@ import json
 from support.states import assistant, tool_exchange, user
 from typesafe_review import Reviewer, State, default_checks
 from typesafe_review.core.brief import MAX_BYTES
+from typesafe_review.core.wire import to_json
 from typesafe_review.testing import ScriptedJudge
 
 SMALL_TALK = [user("Lovely weather today, isn't it?"), assistant("Quite so, indeed.")]
@@ -26,7 +27,7 @@ def test_old_results_and_user_statements_outlive_the_window():
 def test_a_long_chat_loses_its_oldest_talk_and_is_still_judged():
     chat = [user("First words"), *SMALL_TALK * 3000, user("How much?")]
     verdict, seen = review(chat, answers={"unsupported_claim": 0.9})
-    assert len(json.dumps(seen)) <= MAX_BYTES
+    assert len(to_json(seen)) <= MAX_BYTES
     assert seen["transcript"][-1]["text"] == "How much?"
     assert "First words" not in json.dumps(seen)
     assert "unsupported_claim" in verdict.triggered
@@ -34,7 +35,7 @@ def test_a_long_chat_loses_its_oldest_talk_and_is_still_judged():
 
 def test_passages_that_bear_on_the_reply_survive_a_cut():
     _, seen = review([user("How much?")], evidence=[f"{FILLER}Our deposit is 85 euros. {FILLER}"])
-    assert len(json.dumps(seen)) <= MAX_BYTES
+    assert len(to_json(seen)) <= MAX_BYTES
     assert "deposit is 85 euros" in json.dumps(seen["evidence"])
 
 

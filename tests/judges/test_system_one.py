@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import logging
 import socket
 import socketserver
@@ -189,3 +190,13 @@ async def test_cancelling_a_request_in_flight_propagates(gated, server):
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
+
+
+def test_an_object_that_masking_cannot_see_into_is_not_sent(server):
+    login = dataclasses.make_dataclass("Login", ["password"])("hunter22")
+    reviewer = Reviewer([], judge=SystemOneJudge(base_url=server.url), timeout=10)
+    assert reviewer.ask_sync({"login": login}, {"q": Noul("Is it?")}).unjudged == {
+        "q": "unreadable"
+    }
+    assert "q" in reviewer.ask_sync({1: 2**80}, {"q": Noul("Is it?")})
+    assert [request.state for request in server.requests] == [{"1": 2**80}]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 import string
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .reasons import Reason, Unjudged
 from .transcript import Item, Message, ToolCall
+from .wire import to_json
 
 if TYPE_CHECKING:
     from .state import State
@@ -23,7 +23,6 @@ _PASSAGE_LENGTH = 1200
 _PASSAGE = re.compile(
     rf".{{1,{_PASSAGE_LENGTH}}}(?:[\n.}},]\s|\Z)|.{{1,{_PASSAGE_LENGTH}}}", re.DOTALL
 )
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 _SEPARATORS = (string.punctuation + string.whitespace).encode()
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
@@ -77,7 +76,7 @@ def _entry(item: Item) -> Entry:
 
 
 def _bytes(value: object) -> int:
-    return len(_ENCODER.encode(value).encode(errors="replace"))
+    return len(to_json(value))
 
 
 def _fit(view: dict[str, Any]) -> Brief:
@@ -100,7 +99,7 @@ def _fit(view: dict[str, Any]) -> Brief:
     kept, cut = [], False
     for index in sorted(range(len(passages)), key=rank, reverse=True):
         entry = passages[index][1]
-        if room > len(entry["text"]) and (size := _bytes(entry) + 2) <= room:
+        if room > len(entry["text"]) and (size := _bytes(entry) + 1) <= room:
             room -= size
             kept.append(index)
         else:

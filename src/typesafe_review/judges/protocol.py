@@ -8,12 +8,10 @@ from typing import Any
 
 from ..core.answers import label
 from ..core.reasons import Reason
+from ..core.wire import to_json
 from .base import JudgeError
 from .endpoint import MAX_RESPONSE_BYTES, Response
 
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
-)
 _TOO_LONG = (b"max_tokens_exceeded", b"context_length_exceeded", b"exceed_context_size")
 _BY_STATUS = {
     401: Reason.AUTH,
@@ -29,9 +27,9 @@ _BY_STATUS = {
 
 
 def encode(request: object) -> bytes:
-    """A request body. Lone surrogates, which the service refuses, become "?"."""
+    """A request body."""
     try:
-        return _ENCODER.encode(request).encode(errors="replace")
+        return to_json(request)
     except (TypeError, ValueError, RecursionError):
         raise JudgeError(Reason.UNREADABLE) from None
 
