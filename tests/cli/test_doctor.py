@@ -84,3 +84,15 @@ def test_the_probe_waits_at_least_as_long_as_a_live_review(doctor, server, tmp_p
     (tmp_path / "typesafe-review.toml").write_text("timeout = 30")
     server.delay = 0.1
     assert doctor()[0] == 0
+
+
+@pytest.mark.parametrize(("usual", "shown"), [("/v1", "from OPENAI_API_KEY"), ("/other", "none")])
+def test_it_says_whether_a_chat_judge_gets_a_key(
+    doctor, server, tmp_path, monkeypatch, usual, shown
+):
+    table = f"[judge]\nkind = 'chat'\nmodel = 'm'\nbase_url = '{server.url}/v1'"
+    (tmp_path / "mine.toml").write_text(table)
+    monkeypatch.setenv("TYPESAFE_CONFIG", "mine.toml")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url + usual)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert f"Key      {shown}\n" in doctor()[1]

@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 
 import pytest
 
@@ -69,6 +70,16 @@ def test_the_judge_is_tried_again_after_a_rest(server, tmp_path, monkeypatch):
     server.fault = lambda number: "auth" if number < 40 else None
     run = BulkRun(Config(), pair, judge=SystemOneJudge(base_url=server.url))
     assert sum(verdict.evaluated for _, verdict in run.results(rows_file(tmp_path, 60))) == 20
+
+
+def test_a_slow_digest_times_no_other_row_out(server, tmp_path):
+    def digest(row, verdict):
+        time.sleep(2.5 * (row.id == 0))
+        return verdict.evaluated
+
+    server.delay = lambda number: 0.2 * (number > 0)
+    judge = SystemOneJudge(base_url=server.url)
+    assert all(BulkRun(Config(), digest, judge=judge, timeout=2).results(rows_file(tmp_path, 4)))
 
 
 def test_reading_keeps_just_ahead_and_closing_stops_it(tmp_path):

@@ -44,16 +44,16 @@ def _doctor(arguments: argparse.Namespace) -> int:
         return JUDGE_FAILED
     kind = "chat model" if config.settings.judge.kind == "chat" else "System One"
     _show("Judge", f"{kind}, {getattr(judge, 'model', '')} at {getattr(judge, 'base_url', '')}")
-    _show("Key", _key_source(config))
+    _show("Key", _key_source(config, judge))
     return _probe(config, judge, timeout_for(config, arguments.timeout))
 
 
-def _key_source(config: Config) -> str:
+def _key_source(config: Config, judge: Judge) -> str:
     chosen = config.settings.judge
     if chosen.api_key_env:
         return f"from {chosen.api_key_env}"
     if chosen.kind == "chat":
-        return "OPENAI_API_KEY, if it is set and belongs to this address"
+        return "from OPENAI_API_KEY" if getattr(judge, "has_key", False) else "none"
     return "from TYPESAFE_API_KEY" if os.environ.get("TYPESAFE_API_KEY", "").strip() else "none"
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import starmap
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..config import Config
@@ -50,7 +51,7 @@ class BulkRun(Generic[T]):
     """Reviews each row with the checks for its kind. Mistakes in set-up raise ValueError here.
 
     digest: makes each result from a row and its verdict, which is None if the row has an error.
-        It runs where the row was reviewed, so with `workers` it must pickle.
+        With `workers` it runs in their processes, and so must pickle.
     labelled_only: a row with no labels is not reviewed either, and so costs nothing.
     concurrency: requests to the judge at once.
     workers: processes for a long run with no judge.
@@ -113,20 +114,22 @@ class BulkRun(Generic[T]):
         outage = Outage()
         refusing = self._config.reviewer(checks=(), judge=outage, bulk=True)
 
-        async def review(row: Row) -> T:
+        async def review(row: Row) -> tuple[Row, Verdict | None]:
             if self._skips(row):
-                return self._digest(row, None)
+                return row, None
             async with slots:
                 reviewer = refusing if outage.is_on(time.monotonic()) else self._reviewer
                 verdict = await reviewer.assess(row.subject, self.checks(row.kind))
                 if reviewer is not refusing:
                     outage.note(verdict, time.monotonic())
-            return self._digest(row, verdict)
+            return row, verdict
 
-        # The loop has its own thread, so that a slow pipe at either end uses up no deadline.
+        # The loop has its own thread, so that neither a slow pipe nor a digest uses up a deadline.
         with background_loop(self._reviewer) as submit:
             ahead = self._concurrency * _ROWS_AHEAD
-            yield from in_order(lambda row: submit(review(row)), self._rows(records), ahead)
+            done = in_order(lambda row: submit(review(row)), self._rows(records), ahead)
+            with closing(done):
+                yield from starmap(self._digest, done)
 
     def _with_code(self, records: Iterator[Record]) -> Generator[T, None, None]:
         pool_at = time.process_time() + _SECONDS_BEFORE_POOL

@@ -46,6 +46,7 @@ class ChatModel:
             raise ValueError(
                 "A chat model needs a key: set OPENAI_API_KEY, or pass base_url for a local server."
             )
+        self.has_key = api_key is not None
         self._client = Client(Endpoint(self.base_url, api_key), session)
 
     async def complete(self, request: Mapping[str, Any]) -> dict[str, Any]:
