@@ -276,3 +276,13 @@ async def test_warm_up_runs_the_built_in_code_checks_and_none_of_the_apps():
     checks = [CodeCheck("ours", built_in), CodeCheck("theirs", lambda _: ran.append("app"))]
     await Reviewer(checks).warm_up()
     assert ran == ["built in"]
+
+
+async def test_a_large_row_of_a_bulk_run_neither_times_out_nor_holds_up_the_others():
+    other_row_done = threading.Event()
+    slow = CodeCheck("slow", lambda state: state.evidence and not other_row_done.wait(30))
+    reviewer = Reviewer([slow], timeout=0.01, bulk=True)
+    large = asyncio.create_task(reviewer.review(State(reply="Hi", evidence=["x" * 200_000])))
+    await asyncio.sleep(0.05)
+    other_row_done.set()
+    assert (await large).status == "clean"

@@ -80,6 +80,7 @@ class Reviewer(Generic[S]):
         self._mask: Masker = redaction.mask if redact else _unmasked
         self._mask_own = partial(redaction.mask, limit=_MAX_ASK_CHARACTERS) if redact else _unmasked
         self._bulk = bulk
+        self._time_to_prepare = None if bulk else timeout
         self._reviews: set[asyncio.Task[Any]] = set()
         self._options: dict[str, Any] = {
             "judge": judge,
@@ -177,14 +178,14 @@ class Reviewer(Generic[S]):
         started = time.monotonic()
         evaluation = Evaluation(self.checks if checks is None else checks, state)
         prepare = partial(self._prepare, evaluation, gating)
-        if self._is_small(evaluation):
+        if evaluation.size <= _INLINE_CHARACTERS:
             prepare()
         else:
             import asyncio
 
             from .judges import on_loop
 
-            await on_loop.within(self.timeout, asyncio.to_thread(prepare))
+            await on_loop.within(self._time_to_prepare, asyncio.to_thread(prepare))
         urgent = gating or (checks is None and self._gates_on_judge)
         answers = await self._send(*evaluation.request, started, urgent)
         return _conclude(evaluation, answers, started)
@@ -196,10 +197,10 @@ class Reviewer(Generic[S]):
         started = time.monotonic()
         evaluation = Evaluation(self.checks if checks is None else checks, state)
         prepare = partial(self._prepare, evaluation, gating)
-        if self._is_small(evaluation):
+        if evaluation.size <= _INLINE_CHARACTERS:
             prepare()
         else:
-            on_threads.within(self.timeout, prepare)
+            on_threads.within(self._time_to_prepare, prepare)
         urgent = gating or (checks is None and self._gates_on_judge)
         answers = self._send_sync(*evaluation.request, started, urgent)
         return _conclude(evaluation, answers, started)
@@ -214,9 +215,6 @@ class Reviewer(Generic[S]):
         from .judges import on_loop
 
         return on_loop.spawn(review, self._reviews)
-
-    def _is_small(self, evaluation: Evaluation[S]) -> bool:
-        return self._bulk or evaluation.size <= _INLINE_CHARACTERS
 
     def _prepare(self, evaluation: Evaluation[S], gating: bool) -> None:
         evaluation.run_code()

@@ -75,7 +75,7 @@ async def cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
         await asyncio.wait(running, timeout=_GRACE_SECONDS)
 
 
-async def within(seconds: float, work: Coroutine[Any, Any, object]) -> bool:
+async def within(seconds: float | None, work: Coroutine[Any, Any, object]) -> bool:
     """Whether `work` finished in time and without an error."""
     task = asyncio.create_task(work)
     try:

@@ -45,7 +45,7 @@ def spawn(work: Callable[..., object], *args: Any) -> Thread | None:
     return thread
 
 
-def within(seconds: float, work: Callable[[], object]) -> bool:
+def within(seconds: float | None, work: Callable[[], object]) -> bool:
     """Whether `work` finished in time."""
     if (thread := spawn(work)) is None:
         return False
