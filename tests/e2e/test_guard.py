@@ -32,6 +32,11 @@ asyncio.run(main())
 """
 
 
+@pytest.fixture(autouse=True)
+def only_the_guard(isolated_environment, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_REVIEW_ENABLED", "0")
+
+
 @pytest.fixture
 def keepsake(repo):
     (repo / "keepsakes").mkdir()

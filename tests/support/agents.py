@@ -21,6 +21,7 @@ class Agent:
             "XDG_CONFIG_HOME": os.environ["XDG_CONFIG_HOME"],
             "XDG_STATE_HOME": os.environ["XDG_STATE_HOME"],
             "TYPESAFE_BASE_URL": judge.url,
+            "TYPESAFE_REVIEW_ENABLED": os.environ.get("TYPESAFE_REVIEW_ENABLED", ""),
             "HTTPS_PROXY": model.url,  # which refuses whatever the switches leave unsilenced
             "NO_PROXY": "127.0.0.1",
         }

@@ -69,7 +69,10 @@ def stale_mentions(
             removed = removed._replace(receivers=frozenset())
     find = _member_uses if removed.owner else _top_level_uses
     for source, found in mentions.items():
-        yield from ((source, start) for start in find(removed, source, found, has_namesake))
+        # The names on such a line are those of modules, or are among the source's imports.
+        is_python = source.language == "python"
+        used = [m for m in found if not (is_python and re.match(r"\s*(?:from|import) ", m.before))]
+        yield from ((source, start) for start in find(removed, source, used, has_namesake))
 
 
 def _has_namesake(removed: Removed, source: Source, mentions: list[Mention]) -> bool:
@@ -111,7 +114,8 @@ def _member_uses(
         elif receiver.replace("_", "").lower() == owner.lower():
             is_stale = not (has_namesake and removed.has_base)
         else:
-            is_likely = is_telling or receiver in removed.receivers
+            is_module = mention.after.startswith(".")  # as in `package.module.name`
+            is_likely = (is_telling and not is_module) or receiver in removed.receivers
             is_stale = is_likely and not has_namesake
         if is_stale:
             yield mention.start
@@ -143,9 +147,7 @@ def _top_level_uses(
     is_known = name in _GLOBALS.get(source.language, ()) and not broken
     bindings = [mention for mention in mentions if _binds(mention, source)]
     shadowed = {source.block_at(mention.start) for mention in bindings}
-    is_global = any(
-        re.match(r"(?:for|with) |[\w, ]*$", m.before) for m in bindings if m.before[:1] != " "
-    )
+    is_global = any(map(_reaches_far, bindings)) or any(map(_is_type_parameter, mentions))
     is_declared = any(
         declared.name == name and not (declared.owner and "(" in line.partition("=")[0])
         for declared, line in source.declarations.items()
@@ -166,6 +168,15 @@ def _top_level_uses(
             yield mention.start
 
 
+def _reaches_far(binding: Mention) -> bool:
+    """Whether it is made at the top of the file, and not by a function's own signature."""
+    return bool(re.match(r"(?:for|with) |(?:\w[\w, ]*)?$", binding.before))
+
+
+def _is_type_parameter(mention: Mention) -> bool:
+    return bool(re.search(r"\b(?:class|def|type) \w+\[(?:[\w:]+,? )*\**$", mention.before))
+
+
 def _names_another(removed: Removed, mentions: list[Mention]) -> bool:
     """Whether a line such as Java's `import` or Rust's `use` brings the name from elsewhere."""
     return any(
@@ -176,7 +187,8 @@ def _names_another(removed: Removed, mentions: list[Mention]) -> bool:
 
 
 def _is_home_word(removed: Removed, word: str) -> bool:
-    near = (re.split(r"[/.]", home)[-3:-1] for home in removed.homes)
+    end = -2 if removed.homes[0].endswith(".go") else -1  # a Go package is its folder
+    near = (re.split(r"[/.]", home)[-3:end] for home in removed.homes)
     return word in ("crate", "super") or any(word in words for words in near)
 
 
@@ -184,39 +196,44 @@ def _binds(mention: Mention, source: Source) -> bool:
     """Whether the mention makes a variable, a parameter or a function of that name."""
     if mention.receiver is not None:
         return False
-    before, after = mention.before.strip(), mention.after
-    is_cast = source.language == "script" and before.endswith(("as", "type"))
+    before, after, language = mention.before.strip(), mention.after, source.language
+    is_cast = language == "script" and before.endswith(("as", "type"))
     if _DEFINES.search(mention.before) and not is_cast:
         return True
     is_target = re.fullmatch(r"(?:[(*]*\w+, *)*[(*]?", before)
-    sign = "=" if source.language in ("python", "ruby") else ":="
+    sign = "=" if language in ("python", "ruby") or not mention.before else ":="
     if is_target and re.match(rf"(?:, *\w+)*\)? +:?{sign}(?!=)", after):
         return True
-    if not before:  # on a line of its own
-        return bool(re.match(r"\??: *[\w\[]", after)) or _in_signature(source, mention.start)
-    is_parameter = _SIGNATURE.search(before) or re.match(r"\??:|[^()]*\)(?::[^=]*)? *=>", after)
-    opens = before.endswith(("(", ",", "*", "{")) and "[" not in before.rpartition("(")[2]
-    is_listed = opens and re.match(r" *[,):=?}]| in\b", after)
-    return bool(is_listed and (is_parameter or _in_signature(source, mention.start)))
+    is_listed = before[-1:] in "(,*{" and re.match(r" *(?:[,):=?}]|$)| in\b", after)
+    if language == "python":
+        is_loop_variable = re.search(r"\b(?:for|lambda) (?:[(*]*\w+\)?, *)*[(*]*$", mention.before)
+        is_variable = re.match(r" = " if before else r": *\S", after) and before[-1:] in "="
+        is_argument = is_listed and _is_python_parameter(source, mention.start)
+        return bool(is_loop_variable or is_variable or is_argument)
+    is_typed = re.match(r"\??: *[\w\[{(]", after)
+    is_parameter = _SIGNATURE.search(before) or re.match(r"[^()]*\)(?::[^=]*)? *=>", after)
+    return bool(is_listed and (is_typed or is_parameter or _is_destructured(source, mention.start)))
 
 
-def _in_signature(source: Source, start: int) -> bool:
-    """Whether a place lies between the brackets of a Python `def`, or of a destructuring."""
-    lead = source.code[max(0, start - 2000) : start]
-    if source.language != "python":
-        return re.search(r"(?:\b(?:const|let|var) |\()\{[^{}()]*$", lead[-400:]) is not None and (
-            re.match(r"[^{}()]*\} *[=:]", source.code[start : start + 400]) is not None
-        )
-    _, found, rest = lead.rpartition("def ")
-    return (
-        bool(found) and rest.count("(") > rest.count(")") and not re.search(r"\)[^,\n]*:\s", rest)
-    )
+def _is_python_parameter(source: Source, start: int) -> bool:
+    """Whether a place lies directly between the brackets of a `def`."""
+    _, found, rest = source.code[max(0, start - 4000) : start].rpartition("def ")
+    depth = 0
+    for bracket in re.findall(r"[][(){}]", rest):
+        depth += 1 if bracket in "([{" else -1
+        if depth == 0 and bracket == ")":
+            return False
+    return bool(found) and depth == 1
+
+
+def _is_destructured(source: Source, start: int) -> bool:
+    lead, rest = source.code[max(0, start - 400) : start], source.code[start : start + 400]
+    opens = re.search(r"(?:\b(?:const|let|var) |\()\{[^{}()]*$", lead)
+    return bool(opens and re.match(r"[^{}()]*\}(?: *[=:]|\) *(?:=>|\{))", rest))
 
 
 def _is_label(mention: Mention, source: Source) -> bool:
-    """Whether it is a keyword argument, a key, a field's own name or a module's."""
-    if source.language == "python" and mention.before.lstrip().startswith(("from ", "import ")):
-        return True
+    """Whether it is a keyword argument, a key or a field's own name."""
     if source.language == "go" and not mention.before.strip():
         return bool(re.match(r":| +[\w*\[]", mention.after))
     if re.search(r"\b(?:private|protected|public|readonly|static) $", mention.before):
