@@ -118,8 +118,8 @@ class Settings:
     """The keys of a file. The coding hooks and `lint` read their own tables."""
 
     version: int = FORMAT_VERSION
-    timeout: float = attrs.field(default=2.0, validator=attrs.validators.gt(0))
-    history: int = attrs.field(default=6, validator=attrs.validators.ge(0))
+    timeout: float = 2.0
+    history: int = 6
     redact: bool = True
     gated: tuple[str, ...] = ()
     checks: dict[str, bool] = attrs.Factory(dict)
@@ -128,6 +128,12 @@ class Settings:
     judge: JudgeSettings = JudgeSettings()
     coding: dict[str, Any] = attrs.Factory(dict)
     lint: dict[str, Any] = attrs.Factory(dict)
+
+    def __attrs_post_init__(self) -> None:  # `attrs.validators` takes 2 ms to import
+        if not self.timeout > 0:
+            raise ValueError(f"'timeout' must be > 0: {self.timeout}")
+        if self.history < 0:
+            raise ValueError(f"'history' must be >= 0: {self.history}")
 
 
 @attrs.frozen

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 from .callbacks import Callbacks, OnVerdict
 from .core import redaction
 from .core.answers import Answers
-from .core.brief import Masker
-from .core.check import Check, JudgedCheck, S, by_id
+from .core.check import Check, JudgedCheck, Masker, S, by_id
 from .core.evaluator import Evaluation, masking_questions
 from .core.questions import Question
 from .core.reasons import Reason, Unjudged

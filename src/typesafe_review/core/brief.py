@@ -6,9 +6,9 @@ import math
 import re
 import string
 from collections import Counter
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .check import Brief, Masker
 from .reasons import Reason, Unjudged
 from .transcript import Item, Message, ToolCall
 from .wire import to_json
@@ -26,15 +26,7 @@ _PASSAGE = re.compile(
 _SEPARATORS = (string.punctuation + string.whitespace).encode()
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
-Masker: TypeAlias = Callable[[Any], Any]
 Entry: TypeAlias = dict[str, Any]
-
-
-class Brief(NamedTuple):
-    """A JSON state for the judge. `cut` says that evidence had to be left out of it."""
-
-    state: Any
-    cut: bool = False
 
 
 def brief_of(state: State, history: int, mask: Masker) -> Brief:

@@ -1,13 +1,21 @@
 """Checks: a function of the state, or one question to a judge."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias
 
 import attrs
 
 from .answers import Answer, NoulAnswer, ScoreAnswer
-from .brief import Brief, Masker
 from .questions import Choice, Question
+
+Masker: TypeAlias = Callable[[Any], Any]
+
+
+class Brief(NamedTuple):
+    """A JSON state for the judge. `cut` says that evidence had to be left out of it."""
+
+    state: Any
+    cut: bool = False
 
 
 class Subject(Protocol):
@@ -71,9 +79,12 @@ class Check(Generic[S]):
 class CodeCheck(Check[S]):
     """`find(state)` returns the correction, or None to pass. It may raise `Unjudged`."""
 
-    find: Callable[[S], str | None] = attrs.field(
-        repr=False, validator=attrs.validators.is_callable()
-    )
+    find: Callable[[S], str | None] = attrs.field(repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        Check.__attrs_post_init__(self)
+        if not callable(self.find):
+            raise TypeError(f"The 'find' of {self.id!r} must be callable.")
 
 
 @attrs.frozen

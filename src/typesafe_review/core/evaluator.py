@@ -7,8 +7,7 @@ from typing import Any, Generic
 import attrs
 
 from .answers import Answer, Answers
-from .brief import Masker
-from .check import Check, CodeCheck, JudgedCheck, S
+from .check import Check, CodeCheck, JudgedCheck, Masker, S
 from .questions import Question
 from .reasons import Reason, Unjudged
 from .verdict import Outcome, Status, Verdict

@@ -6,8 +6,9 @@ from typing import Any
 
 import attrs
 
-from .brief import Brief, Masker, brief_of
+from .brief import brief_of
 from .chat import as_text, read_chat
+from .check import Brief, Masker
 from .transcript import Item, Message, Tool, ToolCall, ToolResult
 
 

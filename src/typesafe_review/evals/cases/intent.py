@@ -4,8 +4,7 @@ from typing import Literal
 
 import attrs
 
-from ...core.brief import Brief, Masker
-from ...core.check import JudgedCheck
+from ...core.check import Brief, JudgedCheck, Masker
 from ...core.questions import EVIDENCE_ONLY, Noul
 from ...core.state import State
 
