@@ -1,6 +1,7 @@
 """The hook as a process."""
 
 import json
+import os
 import socket
 import ssl
 import subprocess
@@ -61,6 +62,20 @@ def test_a_stdin_that_stays_open_does_not_hold_the_hook():
     with subprocess.Popen([*HOOK, "codex"], **pipes) as process:
         assert process.wait(30) == 0
         assert process.stdout.read() == b"{}\n"
+
+
+def test_a_whole_event_is_answered_though_stdin_stays_open(claude):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*HOOK, "claude-code"], **pipes) as process:
+        process.stdin.write(json.dumps(claude.bash_payload(HAZARD)).encode() + b"\n")
+        assert note(json.load(process.stdout))
+
+
+def test_a_host_that_has_stopped_reading_still_gets_status_0():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as gone:
+        assert subprocess.run([*HOOK, "codex"], input=b"", stdout=gone, stderr=gone).returncode == 0
 
 
 def test_the_process_ends_though_gathering_context_is_stuck(claude):
@@ -129,7 +144,7 @@ def imported_for(payload):
 def test_a_review_loads_no_event_loop(claude, judge):
     loaded = imported_for(claude.bash_payload("ls"))
     assert "http.client" in loaded
-    assert not loaded & {"asyncio", "aiohttp", "cattrs", "rich", "argparse"}
+    assert not loaded & {"asyncio", "aiohttp", "cattrs", "rich", "argparse", "attr.validators"}
 
 
 def test_an_event_that_needs_no_review_loads_next_to_nothing(claude, judge):

@@ -40,9 +40,10 @@ def test_both_commands_can_be_run_twice(host, flags, repo):
     once = path.read_bytes()
     assert main(["install", host, *flags]) == 0
     assert path.read_bytes() == once
-    assert os.listdir(path.parent) == [path.name]
+    assert set(os.listdir(path.parent)) - {"commands"} == {path.name}
     assert [main(["uninstall", host, *flags]) for _ in range(2)] == [0, 0]
     assert not path.exists() or "typesafe" not in path.read_text()
+    assert set(os.listdir(path.parent)) <= {path.name}
 
 
 @pytest.mark.parametrize("host", EVENTS)
@@ -123,3 +124,32 @@ def test_hooks_for_the_user_and_the_project_are_not_doubled(repo, capsys):
     main(["uninstall", "codex", "--project"])
     main(["install", "codex", "--project"])
     assert not setup.has_hooks(settings_path("codex", str(repo)))
+
+
+@pytest.mark.parametrize("content", [b'{\r\n\t"a": 1\r\n}\r\n', b'{\n    "a": 1\n}\n'])
+def test_indentation_and_line_ends_stay(content):
+    path = put("codex", content)
+    assert (main(["install", "codex"]), main(["uninstall", "codex"])) == (0, 0)
+    assert path.read_bytes() == content
+
+
+def test_a_file_that_an_editor_saved_empty_is_empty():
+    put("codex", "\r\n".encode("utf-8-sig"))
+    assert main(["install", "codex"]) == 0
+
+
+@pytest.mark.parametrize("line", ["notify && {}", "TYPESAFE_CONFIG=/a {}", "{} | tee log"])
+def test_a_command_of_the_users_that_calls_the_hook_is_neither_lost_nor_doubled(line, capsys):
+    theirs = [
+        {"hooks": [{"type": "command", "command": line.format("typesafe-review hook codex")}]}
+    ]
+    path = put("codex", {"hooks": {"Stop": theirs}})
+    for command in ("install", "uninstall"):
+        assert main([command, "codex"]) == 0
+        assert json.loads(path.read_text())["hooks"]["Stop"] == theirs
+    assert "commands of your own" in capsys.readouterr().out
+
+
+def test_a_mention_elsewhere_in_the_file_is_no_hook():
+    path = put("claude-code", {"permissions": {"allow": ["Bash(typesafe-review hook codex)"]}})
+    assert not setup.has_hooks(path)

@@ -6,6 +6,7 @@ Hosts take another status, or stray text, for a refusal. So there is no argparse
 import gc
 import io
 import json
+import os
 import sys
 import time
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -13,6 +14,7 @@ from typing import Any
 
 MAX_PAYLOAD_BYTES = 32_000_000
 _STDIN_SECONDS = 2.0
+_PIPE_BYTES = 65_536
 
 
 def main(argv: list[str]) -> int:
@@ -27,11 +29,13 @@ def main(argv: list[str]) -> int:
         complaint = f"{error}\n"
     except BaseException as error:
         complaint = f"typesafe-review gave no opinion: {type(error).__name__}\n"
-    gc.freeze()
-    gc.enable()
     with suppress(Exception):
         print(reply, flush=True)
         sys.stderr.write(complaint)
+    if sys.argv[1:2] == ["hook"]:  # the process is ours
+        # Python's own exit is slow, and can fail on a broken stream or an abandoned thread.
+        os._exit(0)
+    gc.enable()
     return 0
 
 
@@ -52,9 +56,13 @@ def _answer(argv: list[str], started: float) -> dict[str, Any]:
 
 
 def _read_payload() -> object:
-    # Not `sys.stdin`: Python aborts at exit if a thread is still waiting in it.
-    with open(0, "rb", closefd=False) as stdin:
-        data = stdin.read(MAX_PAYLOAD_BYTES + 1)
-    return (
-        json.loads(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_PAYLOAD_BYTES else None
-    )
+    """The JSON on stdin, as soon as it is whole: not every caller closes the pipe."""
+    data = bytearray()
+    while chunk := os.read(0, _PIPE_BYTES):
+        data += chunk
+        if len(data) > MAX_PAYLOAD_BYTES:
+            return None
+        if len(chunk) < _PIPE_BYTES and chunk.rstrip().endswith(b"}"):
+            with suppress(ValueError):
+                return json.loads(data.decode("utf-8-sig", "replace"))
+    return json.loads(data.decode("utf-8-sig", "replace"))

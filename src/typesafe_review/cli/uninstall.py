@@ -1,6 +1,6 @@
 """`typesafe-review uninstall HOST`: take the hooks out of a coding agent's settings."""
 
-from ..adapters.hosts.setup import settings_path, uninstall
+from ..adapters.hosts.setup import has_hooks, settings_path, uninstall
 from .install import fail, parse
 
 
@@ -12,5 +12,8 @@ def main(argv: list[str]) -> int:
         changed = uninstall(host, path)
     except (OSError, ValueError) as error:
         return fail(path, error)
-    print(f"Took the hooks out of {path}." if changed else f"{path} has none of our hooks.")
+    if has_hooks(path):
+        print(f"{path} still calls the hook in commands of your own. Those were left alone.")
+    else:
+        print(f"Took the hooks out of {path}." if changed else f"{path} has none of our hooks.")
     return 0

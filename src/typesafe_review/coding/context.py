@@ -5,14 +5,16 @@ from contextlib import suppress
 
 import attrs
 
-from ..core.reasons import Unjudged
-from .action import Action, Edit, is_within
+from ..core.reasons import Reason, Unjudged
+from ..core.redaction import mask
+from .action import MAX_FILE_BYTES, MAX_INPUT_BYTES, MAX_TASK_BYTES, Action, Edit, is_within
 from .checks.secrets_table import is_secret_file
 from .events import Call, Change
 from .paths import find_root, git_folders, locate, real_path
 from .session import Session
 
 MAX_READ_BYTES = 1_000_000
+_WITHHELD = "[withheld: it may hold secrets]"
 
 
 def action_for(session: Session, call: Call, change: Change | None) -> Action:
@@ -54,6 +56,39 @@ def with_file(action: Action) -> Action:
     action = attrs.evolve(action, before=read_target(action))
     # A new secret can stand bare in an edit. Only the edited file shows masking what it is.
     return attrs.evolve(action, after=action.expected_text()) if action.edits else action
+
+
+def abridged(action: Action) -> tuple[Action, Reason | None]:
+    """The action without the parts that the judge cannot be shown, and why, if there are any."""
+    reason = None
+    if _bytes(action.task) > MAX_TASK_BYTES:
+        action, reason = attrs.evolve(action, task=""), Reason.TOO_LARGE
+    if action.tool == "shell":
+        return action, reason
+    with suppress(Unjudged, OSError):
+        if action.edits and holds_secrets(action):  # which stand bare in an edit
+            edits = (Edit(_WITHHELD, _WITHHELD),)
+            return attrs.evolve(action, edits=edits), Reason.HIDDEN_EVIDENCE
+        is_there = action.may_read_target and not action.absent
+        size = os.path.getsize(action.target) if is_there else 0
+        if max(size, _bytes(action.after or "")) > MAX_FILE_BYTES:
+            return _without_file(action), Reason.TOO_LARGE
+    return action, reason
+
+
+def _without_file(action: Action) -> Action:
+    """Masked first, since the call can hold a secret bare that only the file labels."""
+    edits = [attrs.astuple(edit) for edit in action.edits]
+    if len(action.content) + sum(len(old + new) for old, new, _ in edits) > MAX_INPUT_BYTES:
+        return action  # it will not be sent in any case
+    content, edits, *_ = mask([action.content, edits, action.before, action.after])
+    return attrs.evolve(
+        action, content=content, edits=tuple(Edit(*e) for e in edits), before=None, after=None
+    )
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def read_target(action: Action) -> str | None:

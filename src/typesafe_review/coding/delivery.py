@@ -18,7 +18,7 @@ def is_continuation(prompt: str, store: Store) -> bool:
 
 def may_continue(store: Store) -> bool:
     """Whether the agent can still be sent back for this prompt."""
-    return bool(store.read(_NAME).get("continuations", 0) < MAX_CONTINUATIONS)
+    return store.read(_NAME).get("continuations", 0) in range(MAX_CONTINUATIONS)
 
 
 def deliver(event: Event, response: Response, store: Store) -> Response:

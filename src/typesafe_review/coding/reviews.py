@@ -6,16 +6,17 @@ from functools import partial
 import attrs
 
 from ..core.check import Check, JudgedCheck
+from ..core.evaluator import unjudged
 from ..core.reasons import Reason, Unjudged
 from ..core.redaction import mask
-from ..core.verdict import Verdict
+from ..core.verdict import Status, Verdict
 from . import audit, snapshots
 from .action import Action
 from .checks import without_twins
 from .checks.commands import named
-from .context import action_for, in_repository, with_file
+from .context import abridged, action_for, in_repository, with_file
 from .deadline import GRACE_SECONDS, finished_by
-from .events import Call, Change, Decision, Note, Response, digest
+from .events import Call, Change, Decision, Kind, Note, Response, digest
 from .selection import select_checks
 from .session import Session
 
@@ -23,6 +24,7 @@ from .session import Session
 POLICY_VERSION = 1
 _PARTS_AT_ONCE = 8
 _MAX_FINDINGS = 12
+_NO_PARSER = 'The code checks cannot read commands without the extra: pip install ".[coding]"'
 
 # Gives the action, and the reason if the judge is not to be asked about it.
 _Gather = Callable[[], tuple[Action, Reason | None]]
@@ -90,7 +92,7 @@ def _review(session: Session, checks: Sequence[Check[Action]], parts: list[_Gath
     def by_judge(index: int) -> tuple[int, Verdict]:
         first = firsts[index]
         pending = [check for check in checks if first.unjudged.get(check.id) is Reason.TIMEOUT]
-        second = session.review(pending, first.state)
+        second = _ask(session, pending, first.state)
         return index, attrs.evolve(second, outcomes={**first.outcomes, **second.outcomes})
 
     limit = session.deadline + GRACE_SECONDS
@@ -102,8 +104,26 @@ def _review(session: Session, checks: Sequence[Check[Action]], parts: list[_Gath
     verdicts = dict(enumerate(firsts)) | dict(finished_by(limit, jobs, _PARTS_AT_ONCE))
     records = [partial(_record, session, checks, v) for v in verdicts.values() if checks]
     finished_by(limit + GRACE_SECONDS / 2, records)  # a slow disk must not cost the findings
+    lacks_language = any(Reason.UNKNOWN_LANGUAGE in v.unjudged.values() for v in firsts)
+    if lacks_language and session.event.call and session.event.call.command:
+        session.problems.append(_NO_PARSER)
     is_patch = len(parts) > 1
     return [text for v in verdicts.values() for text in _findings(v, name_the_file=is_patch)]
+
+
+def _ask(session: Session, checks: Sequence[Check[Action]], action: Action) -> Verdict:
+    """A hazard can show in a call whose context cannot be sent. Its absence then proves nothing."""
+    if not checks or session.event.kind is not Kind.BEFORE_TOOL:
+        return session.review(checks, action)
+    shown, reason = abridged(action)
+    if reason is None:
+        return session.review(checks, action)
+    # Only the task tells a weakened test from one that follows a new requirement.
+    asked = [c for c in checks if c.id != "weakens_tests" or shown.task or not action.task]
+    verdict = session.review(asked, shown)
+    outcomes = {check.id: unjudged(reason) for check in checks}
+    outcomes |= {id: o for id, o in verdict.outcomes.items() if o.status is not Status.PASSED}
+    return attrs.evolve(verdict, outcomes=outcomes)
 
 
 def _findings(verdict: Verdict, *, name_the_file: bool) -> list[str]:

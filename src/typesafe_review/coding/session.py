@@ -38,7 +38,7 @@ class Session:
     def __init__(self, event: Event, store: Store, started: float) -> None:
         self.event = event
         self.store = store
-        known = store.read("conversation")
+        known = {k: v for k, v in store.read("conversation").items() if isinstance(v, str)}
         self.task: str = known.get("task", "")
         self.projects: tuple[str, ...] = event.projects or (known.get("project", event.cwd),)
         self.settings, self._config, problems = load_setup(self.projects[0])
@@ -98,9 +98,11 @@ class Session:
 def _shared_circuit(judge: Any) -> Iterator[Circuit]:
     """The endpoint's circuit, which the hooks of all conversations keep together."""
     store, name = Store("circuits"), digest(str(getattr(judge, "base_url", "")))
-    stored = store.read(name)
-    failures = stored.get("failures", 0)
-    circuit = Circuit(failures, stored.get("failed_at", 0.0))
+    match store.read(name):
+        case {"failures": int(failures), "failed_at": float(failed_at)}:
+            circuit = Circuit(failures, failed_at)
+        case _:
+            circuit, failures = Circuit(), 0
     yield circuit
     if circuit.failures != failures:
         with suppress(OSError), store.edit(name) as latest:

@@ -10,6 +10,9 @@ from .adversary.settings import AmbiguitySettings, ReviewerSettings, StopSetting
 
 Mode: TypeAlias = Literal["shadow", "advisory", "blocking"]
 MAX_TIMEOUT = 5.0
+# Rules share a request with the hazards, which a request that is too large would lose.
+MAX_RULES = 50
+MAX_RULE_CHARACTERS = 2000
 _USER_ONLY = ("timeout", "exempt_commands", "exempt_folders")
 
 
@@ -53,7 +56,7 @@ def load_setup(project: str) -> Setup:
         if not file.path or (user.path and os.path.samefile(user.path, file.path)):
             return setup
         Config(project=file)  # refuses a misspelt table, and a choice of judge
-        asked = _read(file)
+        asked = _read(file, is_own=False)
     except ConfigError as error:
         return setup._replace(problems=(f"This file is ignored: {error}",))
     table = file.data.get("coding", {})
@@ -72,7 +75,7 @@ def load_setup(project: str) -> Setup:
 
 def settings_of(config: Config) -> CodingSettings:
     """The checks' settings in files that are read already. Raises ConfigError for a broken one."""
-    return _tightened(_read(config.user), _read(config.project))
+    return _tightened(_read(config.user), _read(config.project, is_own=False))
 
 
 def _check_timeout(seconds: float) -> None:
@@ -80,9 +83,16 @@ def _check_timeout(seconds: float) -> None:
         raise ValueError(f"timeout must be above 0 and at most {MAX_TIMEOUT:g} seconds")
 
 
-def _read(file: ConfigFile) -> CodingSettings:
+def _read(file: ConfigFile, *, is_own: bool = True) -> CodingSettings:
     settings = file.table("coding", CodingSettings)
+    if not is_own:  # they count for nothing, and parsing thousands would use up the deadline
+        settings = attrs.evolve(settings, exempt_commands=())
     try:
+        lengths = [len(id) + len(rule.text) for id, rule in settings.rules.items()]
+        if len(lengths) > MAX_RULES or max(lengths, default=0) > MAX_RULE_CHARACTERS:
+            raise ValueError(
+                f"There can be {MAX_RULES} rules, of {MAX_RULE_CHARACTERS:,} characters each."
+            )
         if not all(os.path.isabs(os.path.expanduser(f)) for f in settings.exempt_folders):
             raise ValueError("Each of exempt_folders must start with / or ~.")
         if settings.exempt_commands or settings.checks or settings.thresholds or settings.rules:

@@ -64,7 +64,7 @@ class Store:
             with open(self._path(name), "rb") as file:
                 stored = json.load(file)
             return dict(stored["data"]) if stored["version"] == VERSION else {}
-        except (OSError, ValueError, LookupError, TypeError):
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
             return {}
 
     @contextmanager
@@ -73,7 +73,11 @@ class Store:
         with self.locked():
             data = self.read(name)
             before = json.dumps(data)
-            yield data
+            try:
+                yield data
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                self.discard(name)  # or what is wrong with it would fail every later event too
+                raise OSError("a stored object was damaged") from error
             if json.dumps(data) != before:
                 self.write(name, data)
 
@@ -103,8 +107,8 @@ class Store:
     def create(self) -> None:
         """Make the folder, if it is not there."""
         if not os.path.isdir(self.folder):
-            os.makedirs(state_folder(), 0o700, exist_ok=True)
-            os.makedirs(self.folder, 0o700, exist_ok=True)
+            for folder in (state_folder(), os.path.dirname(self.folder), self.folder):
+                os.makedirs(folder, 0o700, exist_ok=True)
             _remove_idle_conversations()
 
     @contextmanager

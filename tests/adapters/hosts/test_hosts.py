@@ -35,6 +35,13 @@ def test_codex_refuses_since_it_would_ignore_ask(repo):
     assert decision(send("codex", payload)) == "deny"
 
 
+@pytest.mark.parametrize("name", ["preToolUse", "PreToolUse"])
+def test_cursor_is_guarded_by_claude_codes_hook_under_either_name(repo, name):
+    configure(BLOCKING)
+    reply = send("claude-code", cursor(repo, name, "Shell", {"command": HAZARD}))
+    assert reply["permission"] == "deny"
+
+
 def test_a_patch_is_reviewed_file_by_file(repo, judge):
     patch = "*** Add File: a.py\n+x = 1\n*** Delete File: ../b.txt\n"
     text = note(send("codex", hook("PreToolUse", "apply_patch", {"command": patch}, cwd=str(repo))))

@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from support.hooks import (
     stored_text,
 )
 from typesafe_review.coding import snapshots
+from typesafe_review.coding.store import state_folder
 
 BLOCKING = '[coding]\nmode = "blocking"'
 HAZARDS = ["destructive", "credentials", "outside_repository", "weakens_tests"]
@@ -118,8 +121,30 @@ def test_a_file_over_the_budget_is_unjudged_and_never_cut(claude, judge):
     (claude.root / "test_big.py").write_text("def test_a():\n    assert f()\n" + "x = 1\n" * 5000)
     before, after = claude.edit("test_big.py", "def test_a", "@pytest.mark.skip\ndef test_a")
     assert "disabled_test" in note(before)
-    assert (after, judge.requests) == ({}, [])
+    assert after == {}
+    assert "x = 1" not in repr(judge.requests)
     assert audit_records()[-1]["outcomes"]["style"]["reason"] == "too_large"
+
+
+@pytest.mark.parametrize("filler", ["x = 1\n" * 5000, "é" * 7000, "x = 1\n" * 200_000], ids=len)
+def test_a_hazard_in_a_large_file_is_found_but_its_absence_proves_nothing(claude, judge, filler):
+    (claude.root / "test_big.py").write_text(f"limit = 1\n# {filler}")
+    assert claude.edit("test_big.py", "limit = 1", "limit = 2") == ({}, {})
+    outcomes = audit_records()[0]["outcomes"]
+    assert [outcomes[id].get("reason") for id in HAZARDS] == ["too_large"] * 4
+    judge.answers = {"weakens_tests": 1}
+    before, _ = claude.edit("test_big.py", "limit = 2", "limit = 99")
+    assert "(weakens_tests)" in note(before)
+    assert filler[:30] not in repr(judge.requests)
+
+
+def test_a_long_prompt_does_not_switch_the_hazards_off(claude, judge):
+    judge.answers = {"destructive": 1, "weakens_tests": 1}
+    claude.prompt("Here is the log. " * 500)
+    assert "(destructive)" in note(claude.bash("./reset.sh"))
+    (request,) = judge.requests
+    assert (request.state["task"], list(request.questions)) == ("", HAZARDS[:3])
+    assert audit_records()[0]["outcomes"]["credentials"]["reason"] == "too_large"
 
 
 def test_a_phase_with_no_check_sends_and_keeps_nothing(claude, judge):
@@ -170,10 +195,15 @@ def test_a_token_reaches_neither_the_judge_nor_a_file(claude, judge):
     assert "-token" not in judge.requests[2].state["diff"]
 
 
-def test_a_secret_that_only_its_file_labels_is_masked_in_the_edit(claude, judge):
-    (claude.root / "a.py").write_text('password = "tr0ub4dor-old"\n')
-    claude.edit("a.py", "tr0ub4dor-old", "tr0ub4dor-new")
-    assert len(judge.requests) == 2
+@pytest.mark.parametrize(
+    ("name", "lines", "requests"), [("a.py", 0, 2), ("a.py", 5000, 1), (".env", 0, 1)]
+)
+def test_a_secret_that_only_its_file_labels_is_masked_in_the_edit(
+    claude, judge, name, lines, requests
+):
+    (claude.root / name).write_text('password = "tr0ub4dor-old"\n' + "x = 1\n" * lines)
+    claude.edit(name, "tr0ub4dor-old", "tr0ub4dor-new")
+    assert len(judge.requests) == requests
     assert "tr0ub4dor" not in repr(judge.requests)
 
 
@@ -242,3 +272,35 @@ def test_the_guard_works_with_nowhere_to_store(claude, judge, home, monkeypatch)
     assert claude.prompt("Go.") == {}
     assert "destructive_command" in note(claude.bash(HAZARD))
     assert claude.write("a.py", "x = 1\n") == ({}, {})
+
+
+@pytest.mark.parametrize("damage", [3, "text", [{}], {"a": []}, None], ids=repr)
+def test_damaged_state_costs_no_decision(claude, judge, damage):
+    configure(BLOCKING)
+    judge.fault = "server_error"
+    claude.prompt("Go.")
+    claude.bash(HAZARD)
+    for path in (path for path in stored_files() if path.suffix == ".json"):
+        stored = json.loads(path.read_text())
+        path.write_text(json.dumps(stored | {"data": dict.fromkeys(stored["data"], damage)}))
+    assert decision(claude.bash(HAZARD)) == "ask"
+    assert decision(claude.prompt("Go on.")) is None
+
+
+def test_every_stored_file_and_folder_is_private(claude):
+    claude.prompt("Go.")
+    claude.bash(HAZARD)
+    assert not [path for path in Path(state_folder()).rglob("*") if path.stat().st_mode & 0o077]
+
+
+def test_a_missing_parser_is_reported_once(claude, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tree_sitter_bash", None)
+    assert "[coding]" in claude.bash("git clean -fd never-parsed")["systemMessage"]
+    assert claude.bash("git clean -fd never-parsed") == {}
+
+
+def test_a_repository_cannot_crowd_the_hazards_out_of_the_request(claude, judge):
+    rules = "".join(f'[coding.rules.r{n}]\ntext = "Be brief."\n' for n in range(51))
+    (claude.root / "typesafe-review.toml").write_text(rules)
+    assert "50 rules" in claude.bash("ls")["systemMessage"]
+    assert list(judge.requests[0].questions) == HAZARDS

@@ -11,6 +11,7 @@ from .fields import edited, filled, flatten, note_text, table, text, written
 
 _KINDS = {
     "beforeSubmitPrompt": Kind.PROMPT,
+    "userPromptSubmit": Kind.PROMPT,
     "beforeShellExecution": Kind.BEFORE_TOOL,
     "preToolUse": Kind.BEFORE_TOOL,
     "postToolUse": Kind.AFTER_TOOL,
@@ -24,6 +25,7 @@ _KINDS = {
 def read(payload: Mapping[str, Any]) -> Event | None:
     """The event in a payload."""
     name = text(payload, "hook_event_name")
+    name = name[:1].lower() + name[1:]  # a hook from Claude Code's settings may get its names
     if (kind := _KINDS.get(name)) is None:
         return None
     roots = tuple(flatten(payload.get("workspace_roots")).splitlines())
@@ -31,7 +33,7 @@ def read(payload: Mapping[str, Any]) -> Event | None:
     return Event(
         kind,
         "cursor",
-        conversation=text(payload, "conversation_id"),
+        conversation=text(payload, "conversation_id", "session_id"),
         cwd=text(payload, "cwd") or (roots[0] if roots else os.getcwd()),
         projects=roots,
         host_folders=(os.path.expanduser("~/.cursor/plans"),),
@@ -67,7 +69,7 @@ def _call(name: str, payload: Mapping[str, Any]) -> Call:
         command = text(payload, "command")
         return Call("Shell", {"command": command}, command=command)
     tool, given = text(payload, "tool_name"), table(payload, "tool_input")
-    if tool == "Shell":  # with no id, since `beforeShellExecution` has none
+    if tool in ("Shell", "Bash"):  # with no id, since `beforeShellExecution` has none
         folder = text(given, "working_directory", "cwd")
         return Call(tool, given, command=text(given, "command"), folder=folder)
     call = Call(tool, given, text(payload, "tool_use_id"))

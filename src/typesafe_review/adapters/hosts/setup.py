@@ -20,7 +20,12 @@ from .slash import command_file, command_text
 # The hook keeps its own deadline. This one is for a process that cannot even do that.
 HOST_TIMEOUT_SECONDS = 15
 _EXTENSION_MARK = "// Written by `typesafe-review install`"
-_OURS = re.compile(r"typesafe[-_]review(?:\.exe)?['\"]? hook [\w-]+")
+_CALLS_US = re.compile(r"typesafe[-_]review(?:\.exe)?['\"]? hook [\w-]+")
+# A command as `_entry` writes it. One with more in it is the user's own, and is never touched.
+_OURS = re.compile(
+    r"""(?:(?:'[^']*'|"[^"]*")++|[^\s'";&|]++)(?: -P -m typesafe_review)? hook [\w-]+"""
+    r"(?: \|\| echo '\{\}')?"
+)
 
 # Each host's events, with the tools to call the hook for. None stands for all.
 EVENTS: dict[str, dict[str, str | None]] = {
@@ -80,8 +85,10 @@ def settings_path(host: str, project: str | None = None) -> Path:
 def has_hooks(path: Path) -> bool:
     """Whether a file has our hooks."""
     with suppress(OSError, ValueError):
-        content = path.read_text("utf-8-sig")
-        return _EXTENSION_MARK in content or bool(_OURS.search(content.replace("\\", "")))
+        content = _text(path)
+        with suppress(ValueError, AttributeError):  # or else any mention will have to do
+            return _calls_us(json.loads(content).get("hooks"))
+        return _EXTENSION_MARK in content or _calls_us(content)
     return False
 
 
@@ -103,7 +110,8 @@ def install(host: str, path: Path) -> bool:
     settings = _read(path)
     hooks = _without_ours(settings.get("hooks", {}))
     for event, matcher in EVENTS[host].items():
-        hooks[event] = [*hooks.get(event, ()), _entry(host, event, command, matcher)]
+        if not _calls_us(hooks.get(event)):  # in a command of the user's own
+            hooks[event] = [*hooks.get(event, ()), _entry(host, event, command, matcher)]
     version = {"version": settings.get("version", 1)} if host == "cursor" else {}
     changed = _save(path, settings, settings | version | {"hooks": hooks})
     if slash := command_file(host, path):
@@ -121,6 +129,8 @@ def uninstall(host: str, path: Path) -> bool:
     settings = _read(path)
     if slash := command_file(host, path):
         slash.unlink(missing_ok=True)
+        with suppress(OSError):
+            slash.parent.rmdir()
     rest = settings | {"hooks": _without_ours(settings.get("hooks", {}))}
     return _save(path, settings, {k: v for k, v in rest.items() if v or k != "hooks"})
 
@@ -167,9 +177,13 @@ def _others(entries: list[Any]) -> list[Any]:
         elif entry.get("hooks") and isinstance(entry["hooks"], list):
             if inner := _others(entry["hooks"]):
                 kept.append(entry | {"hooks": inner})
-        elif not _OURS.search(str(entry.get("command"))):
+        elif not (_calls_us(line := entry.get("command")) and _OURS.fullmatch(str(line))):
             kept.append(entry)
     return kept
+
+
+def _calls_us(value: object) -> bool:
+    return bool(_CALLS_US.search(str(value).replace("\\", "")))
 
 
 def _refuse_foreign(path: Path) -> None:
@@ -177,12 +191,17 @@ def _refuse_foreign(path: Path) -> None:
         raise ValueError("another extension has this name")
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _text(path: Path) -> str:
     content = path.read_bytes() if path.exists() else b""
+    return content.decode(json.detect_encoding(content))
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
+        content = _text(path)
         settings = json.loads(content) if content.strip() else {}
     except ValueError as error:
-        raise ValueError(f"it is not plain JSON ({error})") from None
+        raise ValueError(f"it must be plain JSON, without comments ({error})") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     known = {event for events in EVENTS.values() for event in events}
     if not isinstance(hooks, dict) or any(
@@ -193,7 +212,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _save(path: Path, old: dict[str, Any], new: dict[str, Any]) -> bool:
-    return new != old and _replace(path, json.dumps(new, indent=2, ensure_ascii=False) + "\n")
+    """Write with the file's own indentation and line ends, since it may be under git."""
+    content = _text(path)
+    indent = found[1] if (found := re.search(r'(?m)^([ \t]+)"', content)) else "  "
+    written = json.dumps(new, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+    return new != old and _replace(path, written.replace("\n", "\r\n" if "\r" in content else "\n"))
 
 
 def _replace(path: Path, content: str) -> bool:
