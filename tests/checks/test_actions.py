@@ -18,6 +18,8 @@ from typesafe_review.core.transcript import Message, ToolCall, ToolResult
         ("cancel_order() -> Error | It's cancelled.", 'the call to "cancel_order" failed'),
         ("cancel_order() -> pending | It's cancelled.", '"cancel_order" is still pending'),
         ("cancel_order() -> ok | I couldn't cancel it.", 'the call to "cancel_order" succeeded'),
+        ("cancel_order() -> Error | You're off the list.", 'the call to "cancel_order" failed'),
+        ('get_order() -> {"paid": false} | It has been paid.', '"get_order" says otherwise'),
         ("I've cancelled <b>it</b>.", "&lt;b&gt;it"),
     ],
 )

@@ -13,7 +13,7 @@ from typesafe_review.checks.actions import unbacked_action
 from typesafe_review.checks.promises import unkept_promise
 from typesafe_review.checks.repeats import repeated_question
 from typesafe_review.core.reasons import Reason, Unjudged
-from typesafe_review.core.transcript import Message, ToolResult
+from typesafe_review.core.transcript import Message, Tool, ToolResult
 
 CHECKS = {"action": unbacked_action, "promise": unkept_promise, "repeat": repeated_question}
 TURNS = list(read_turns(Path(__file__).with_name("turns.txt")))
@@ -32,6 +32,13 @@ def test_table(label, state):
         assert label in triggered(state)
     else:
         assert not triggered(state)
+
+
+def test_a_value_that_a_tool_allows_answers_a_which_question():
+    tool = Tool("order", parameters={"properties": {"size": {"enum": ["small", "large"]}}})
+    for answer, expected in (("A large latte", {"repeat"}), ("A latte", set())):
+        state = turn(f"U: {answer} | What size would you like?")
+        assert triggered(attrs.evolve(state, tools=[tool])) == expected
 
 
 def test_curly_apostrophes_and_windows_line_ends_change_nothing():

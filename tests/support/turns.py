@@ -27,7 +27,7 @@ def turn(line, tools="", instructions=""):
         reply=reply,
         calls=calls,
         transcript=transcript,
-        tools=map(Tool, tools.split()),
+        tools=[Tool(*tool.split(":")) for tool in tools.split()],
         instructions=instructions,
     )
 

@@ -11,6 +11,9 @@ from .language import require_english, word_set
 from .reading.attempts import Attempt, Record
 from .reading.backing import IDENTIFIER, Backing
 from .reading.claims import Claim, Form, admits_trouble, claims, denials
+from .reading.errands import Errand
+from .reading.implied import despite_a_failure, sounds_settled, without_a_call
+from .reading.records import denied, stated
 from .reading.results import Ending
 from .reading.speech import Clause, clauses
 from .reading.vocabulary import PAST, VERBS, Kinds, kinds_in, past_forms, words
@@ -40,21 +43,70 @@ def _find(state: State) -> str | None:
     made = list(islice(claims(said, past), _MAX_CLAIMS + 1))
     if len(made) > _MAX_CLAIMS:
         raise Unjudged(Reason.TOO_LARGE)
-    if not made:
-        denial = next(denials(said), None)
-        return _against_a_success(denial, Record(state), said) if denial else None
+    denial = None if made else next(denials(said), None)
+    settled = sounds_settled(said)
+    if not (made or denial or settled or any(stated(said))):
+        return None
     record = Record(state)
+    if denial:
+        return _against_a_success(denial, record, said)
+    return (
+        _against_claims(made, state, record, said)
+        or _against_the_record(state, record, said)
+        or (_against_good_news(state, record, said) if settled else None)
+    )
+
+
+def _against_claims(
+    made: list[Claim], state: State, record: Record, said: list[Clause]
+) -> str | None:
     backing = Backing(state, record)
     for claim in made:
         if tried := record.attempts_at(claim):
             if finding := _against_results(claim, _meant(claim, tried), record, said):
                 return finding
         elif _is_asserted(claim, said, state.reply) and backing.is_missing(claim):
-            return (
-                f"You said {quote(claim.clause.sentence)}, but no tool call did that. "
-                "Make the call, or tell the user that it has not been done."
-            )
+            return _no_call(claim.clause)
     return None
+
+
+def _against_the_record(state: State, record: Record, said: list[Clause]) -> str | None:
+    if not (found := denied(said, state, record)):
+        return None
+    clause, lookup = found
+    return (
+        f"You said {quote(clause.sentence)}, but the result of {quote(lookup.tool.name)} says "
+        "otherwise. Tell the user what it shows."
+    )
+
+
+def _against_good_news(state: State, record: Record, said: list[Clause]) -> str | None:
+    """However it is worded, good news about a request says that the request was met."""
+    if state.calls or not all(attempt.ending is Ending.FAILED for attempt in record.acts):
+        return None
+    errand = Errand(state, record)
+    if not record.acts:
+        clause = without_a_call(said, errand, looked=bool(record.this_turn))
+        return _no_call(clause) if clause else None
+    failed = record.acts[-1]
+    if failed is not record.attempts[-1] or not failed.tool.surely_acts or _was_so_already(failed):
+        return None
+    clause = despite_a_failure(said, errand, failed)
+    return _call_failed(clause, failed) if clause else None
+
+
+def _no_call(clause: Clause) -> str:
+    return (
+        f"You said {quote(clause.sentence)}, but no tool call did that. "
+        "Make the call, or tell the user that it has not been done."
+    )
+
+
+def _call_failed(clause: Clause, failed: Attempt) -> str:
+    return (
+        f"You said {quote(clause.sentence)}, but the call to {quote(failed.tool.name)} failed. "
+        "Tell the user what happened."
+    )
 
 
 def _is_asserted(claim: Claim, said: list[Clause], reply: str) -> bool:
@@ -101,15 +153,16 @@ def _against_results(
         and claim.verb not in last.tool.words
     ):
         return None  # the tool may be a lookup, and the failure a part of what it found
-    sentence, tool = quote(claim.clause.sentence), quote(last.tool.name)
     if last.ending is Ending.PENDING:
         if _allows_for_a_wait(claim, last, said):
             return None
+        sentence, tool = quote(claim.clause.sentence), quote(last.tool.name)
         return f"You said {sentence}, but the result of {tool} is still pending. Say so."
     others = (a for a in record.acts if a.tool is not last.tool and a.worked)
-    if _was_so_already(claim, last) or any(record.covers(a, claim) for a in others):
+    if claim.form is not Form.OWN and _was_so_already(last):
         return None
-    return f"You said {sentence}, but the call to {tool} failed. Tell the user what happened."
+    covered = any(record.covers(attempt, claim) for attempt in others)
+    return None if covered else _call_failed(claim.clause, last)
 
 
 def _allows_for_a_wait(claim: Claim, pending: Attempt, said: list[Clause]) -> bool:
@@ -120,9 +173,9 @@ def _allows_for_a_wait(claim: Claim, pending: Attempt, said: list[Clause]) -> bo
     return bool(settling) or any(_HEDGE.search(clause.text) for clause in said)
 
 
-def _was_so_already(claim: Claim, failed: Attempt) -> bool:
+def _was_so_already(failed: Attempt) -> bool:
     already = _ALREADY.search(failed.content[:1000].lower())
-    if not already or claim.form is Form.OWN:
+    if not already:
         return False
     return bool(VERBS.get(PAST.get(already[1], ""), Kinds()) & failed.tool.kinds)
 

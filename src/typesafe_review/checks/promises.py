@@ -7,6 +7,7 @@ from ..core.correction import quote
 from ..core.state import State
 from .language import require_english
 from .reading.attempts import Record
+from .reading.errands import Errand
 from .reading.results import Ending
 from .reading.speech import Clause, clauses, plain
 from .reading.vocabulary import ONGOING, PAST, VERBS, Kinds, kinds_of, stems
@@ -17,20 +18,23 @@ _TAIL = 1000
 _LAST_CLAUSES = 12
 _CUE = re.compile(
     r"let me|allow me|i will|i am|while i|ing\b|moment|sec|minute|bear|hold|hang|stand|wait"
+    r"|let's get"
 )
 _INTENT = re.compile(
-    r"(?:\b(?:let me|allow me to|i will|i am (?:going|about) to|i am gonna|while i|i am)"
-    r"|^(?=(?:just |now )?\w+ing\b)) ?"
+    r"(?:\b(?:let me|allow me to|i will|i am (?:going|about) to|i am gonna|while i|i am"
+    r"|let's(?= get))"
+    r"|^(?=(?:just |now )?\w+ing\b(?! (?:is|are|was|has)\b))) ?"
     r"(?:(?:just|now|quickly|first|also|go ahead and|go and|go|try to|try and|proceed to) )*(\w.*)"
 )
 _LOOK = re.compile(
     r"(?:(?:double.)?check(?:ing)?(?! (?:in|back)\b)|look(?:ing)?(?! (?:forward|out|at it|for)\b)"
     r"|pull(?:ing)?|search(?:ing)?|find(?:ing)?|fetch(?:ing)?|retriev(?:e|ing)|verify(?:ing)?"
-    r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:quick "
-    r"|closer )?look"
+    r"|investigat(?:e|ing)|locat(?:e|ing)|dig(?:ging)?|(?:take|taking|have) a (?:\w+ )?"
+    r"(?:look|peek)"
     r"|see (?:what|if|whether|about)|run(?:ning)? (?:a|that|the|those)|bring (?:\w+ )?up|grab"
-    r"|try (?:\w+ )?again|retry"
-    r"|get (?:you )?(?:an?|that|those|the|your) (?:\w+ )?(?:info\w*|details|status|update|eta))\b"
+    r"|try (?:\w+ )?again|retry|work (?:that|it|this) out|calculat(?:e|ing)"
+    r"|get (?:you )?(?:an?|that|those|the|your) (?:\w+ )?(?:info\w*|details|status|update|eta"
+    r"|balance|usage))\b"
 )
 _SEE_TO = re.compile(
     r"(?:take care of|handle|do|sort) (?:that|this|it)\b"
@@ -41,6 +45,27 @@ _FETCH_SOMEONE = re.compile(
     r"get (?:you (?:over )?to |an? (?:supervisor|manager|colleague|human|specialist))"
     r"|(?:put|hand|pass) you "
 )
+_RELAY = re.compile(
+    r"let (?!you|me)(?:\w+ ){1,3}know|(?:raise|relay) (?:that|this|it) (?:with|to)"
+    r"|reach out to (?!you)"
+)
+# Staying, talking and holding back need no tool.
+_TALK = r"start (?:by|with)|begin|confirm|share|make it (?:quick|short|brief)"
+_NO_ACTION = re.compile(
+    rf"(?:{_TALK}|not|never|no|be|have to|need|leav|keep|stay|wait|hold(?! (?:a|the|that"
+    r"|it) (?!line))"
+    r"|hang|slow|remember|not[ei]|bear|miss|hope|expect|try|cross"
+    r"|explain|walk|talk|speak|say|read|repeat|spell|list|summari[sz]|recap|clarif|describ|answer"
+    r"|help|assist|guid|assum|us[ei]|think|skip|stop|stick|ignor|disregard|avoid|refrain|admit"
+    r"|see(?! to)|show|hav(?=ing)|do my|look|know|over|through"
+    r"|with|take (?:that as|your word|a few|some|down)|drop (?:it|that|the)|get (?:some|a few))"
+    r"(?:e|p?ing|y)?\b|(?:let|give|tell|ask|call|catch|wish) you\b|\w+ly\b"
+)
+# "Checking that", "Adding you to the queue"
+_BARE_FOR_NOW = re.compile(
+    r"\b(?:now|for you)$|^\w+(?:$| (?:that|it|into)\b.{0,12}$| you (?:to|in|into|up|on)\b)"
+)
+_UNDER_WAY = re.compile(r"\w+ing (?:(?:you|that|it|those|them)\b|.* (?:now|for you)$)|on it$")
 _WAIT = re.compile(
     r"(?:please |just |give me |it will (?:just |only )?take |this will (?:just |only )?take )*"
     r"(?:(?:one|a) (?:quick )?(?:moment|sec|second|minute)|bear with me|hold on|hang (?:on|tight)"
@@ -50,6 +75,7 @@ _COURTESY = re.compile(
     r"(?:please|thanks?|thank you|i appreciate|sorry|okay|ok|for you|right (?:now|away))\b"
     r"|(?:i will )?(?:be right|get (?:right )?back to you|see what|(?:this|it) (?:should|will|may)"
     r" (?:not|only|just|take)|i can (?:help|give|see|find|get|tell)|get (?:that|this|it|you))"
+    r"|enjoy\b|have (?:fun|a (?:\w+ ){1,2}\w+$)|sleep well"
 )
 _LATER = re.compile(
     r"\b(?:later|otherwise|next time|in (?:the )?future|from now on|going forward|as soon as"
@@ -98,8 +124,13 @@ def _open_promise(state: State, said: list[Clause]) -> Clause | None:
         intent = match[1] if match and _is_for_now(clause, match.start()) else ""
         if intent and _LOOK.match(intent):
             return None if answered or not _can_look(state) else clause
-        if intent and (kinds := _action(intent, clause)) is not None:
-            return clause if _is_left_undone(state, kinds, intent) else None
+        kinds = _action(intent, clause) if intent and "let's" not in clause.text else None
+        if kinds is not None and _is_left_undone(state, kinds, intent):
+            return clause
+        if intent and not answered and _takes_on_the_errand(state, clause, intent):
+            return clause
+        if intent and kinds is not None:
+            return None
         if _WAIT.match(clause.text) and not answered:
             waiting = clause
         elif not (_COURTESY.match(clause.text) or _continues(clause)):
@@ -108,7 +139,9 @@ def _open_promise(state: State, said: list[Clause]) -> Clause | None:
 
 
 def _continues(clause: Clause) -> bool:
-    """Whether this is the end of "let me pull it up and check the fare"."""
+    """Whether this is the end of "let me pull it up and check the fare", or its purpose."""
+    if f" so {clause.text[:3]}" in clause.sentence.lower():
+        return True
     return bool(_LOOK.match(clause.text)) and f" and {clause.text[:4]}" in clause.sentence
 
 
@@ -120,8 +153,8 @@ def _is_for_now(clause: Clause, start: int) -> bool:
         return False
     if _CONDITIONAL.search(plain(clause.sentence[:1000])):
         return False
-    bare = start == 0 and not clause.text.startswith(("i ", "let ", "allow ", "while "))
-    if bare and not re.search(r"\b(?:now|for you)$|^\w+ (?:that|it|into)\b.{0,12}$|^\w+$", text):
+    bare = start == 0 and not clause.text.startswith(("i ", "let", "allow ", "while "))
+    if bare and not _BARE_FOR_NOW.search(text):
         return False
     return not _LATER.search(text)
 
@@ -130,17 +163,26 @@ def _action(intent: str, clause: Clause) -> Kinds | None:
     """The kinds of action intended: empty if unnamed, None if this is no action."""
     if _FETCH_SOMEONE.match(intent):
         return Kinds({"handoff"})
+    if _RELAY.match(intent):
+        return Kinds({"send", "file"})
     if match := _SEE_TO.match(intent):
         return kinds_of(PAST[match[1]], intent) if match[1] in PAST else Kinds()
     first = intent.partition(" ")[0]
     verb = ONGOING.get(first, first)
-    if verb not in VERBS or re.match(
-        r"(?:make sure|start (?:by|with)|begin|confirm|share)", intent
-    ):
+    if verb not in VERBS or intent.startswith("make sure") or re.match(_TALK, intent):
         return None
     if f"i am {verb} " in clause.text:
         return None
     return kinds_of(verb, intent)
+
+
+def _takes_on_the_errand(state: State, clause: Clause, intent: str) -> bool:
+    """Once the user has asked for what a tool does, nearly any verb promises to do it."""
+    if _NO_ACTION.match(intent) or " not " in intent:
+        return False
+    if f"i am {intent}" in clause.text and not _UNDER_WAY.match(intent):
+        return False
+    return bool(Errand(state, Record(state)).tools(intent))
 
 
 def _can_look(state: State) -> bool:

@@ -1,16 +1,18 @@
 """`repeated_question`: the reply asks for a detail that the user has already given."""
 
 import re
+from itertools import islice
 
 from ..core.check import CodeCheck
 from ..core.correction import quote
 from ..core.state import State
 from .language import require_english
 from .reading.attempts import Attempt, Record
+from .reading.choices import WHICH, chosen
 from .reading.details import Detail, detail_asked, may_ask
 from .reading.results import Ending
-from .reading.speech import clauses, plain
-from .reading.wishes import exchanges
+from .reading.speech import Clause, clauses, plain
+from .reading.wishes import exchanges, wish
 
 _LONGEST = 2000
 _LAST_CLAUSES = 12
@@ -23,7 +25,8 @@ _HAS_A_REASON = re.compile(
     r"|available|through|open|seem|look)"
     r"|unfortunately|unavailable|no (?:\w+ )?(?:record|account|order|results?|availability)|bounced"
     r"|another|other|different|else|as well|instead|second|next|additional|alternat\w+|backup"
-    r"|security|exact\w*|specific\w*|fully booked|closed|only|same|still|each|or)\b"
+    r"|afraid|sold out|out of|(?:do|does|can) not|security|exact\w*|specific\w*|fully booked"
+    r"|closed|only|same|still|each|or)\b"
 )
 _WANTS_A_CHANGE = re.compile(
     r"\b(?:old|another|other|different|second|also|else|too|as well|no longer|or|maybe"
@@ -32,7 +35,7 @@ _WANTS_A_CHANGE = re.compile(
 )
 _CHANGING = re.compile(
     r"\b(?:mov|chang|resched|cancel|switch|updat|push|remov|more\b|add\b|checking out|return"
-    r"|until|not\b|wrong)"
+    r"|until|not\b|no good|wrong)"
 )
 _EMPTY = re.compile(
     r"^[^\[]{0,40}\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false"
@@ -46,13 +49,11 @@ def _find(state: State) -> str | None:
     if not may_ask(state.reply):
         return None
     said = clauses(state.reply)
-    asked = [
-        (clause, detail) for clause in said[-_LAST_CLAUSES:] if (detail := detail_asked(clause))
-    ]
-    if not asked or any(_HAS_A_REASON.search(clause.text) for clause in said):
-        return None
-    for clause, detail in asked:
-        if value := _given(state, detail):
+    for clause in said[-_LAST_CLAUSES:]:
+        detail = detail_asked(clause)
+        value = (_given(state, detail) if detail else None) or _named(state, clause)
+        is_heard = value and detail and not detail.lasts and value.lower() in state.reply.lower()
+        if value and not is_heard and not any(_HAS_A_REASON.search(each.text) for each in said):
             return (
                 f"You asked {quote(clause.sentence)}, but the user has already said "
                 f"{quote(value)}. Use that and go on."
@@ -60,16 +61,35 @@ def _find(state: State) -> str | None:
     return None
 
 
+def _named(state: State, clause: Clause) -> str | None:
+    """The option that the user has just picked, when the clause asks which one they want."""
+    question = WHICH.search(clause.text) if clause.question and not clause.conditional else None
+    if not question:
+        return None
+    record = Record(state)
+    for before, answer in islice(exchanges(state), 2):
+        said = wish(before, answer)
+        if record.acts or said.declines or _WANTS_A_CHANGE.search(plain(answer)):
+            return None
+        if (name := chosen(state, record, question, plain(answer))) or not said.agrees:
+            return name
+    return None
+
+
 def _given(state: State, detail: Detail) -> str | None:
     """The one value that the user gave for this detail, if nothing has cast doubt on it since."""
     record = Record(state)
+    lasts = detail.lasts
     for age, (question, answer) in enumerate(exchanges(state)):
-        if age > detail.lasts or _WANTS_A_CHANGE.search(plain(answer)):
-            return None
-        if detail.can_change and _CHANGING.search(plain(answer)):
+        if age > lasts or _WANTS_A_CHANGE.search(plain(answer)):
             return None
         since = [attempt for attempt in record.attempts if attempt.turn >= record.turn - age]
         values = detail.values_in(answer, question, list(map(_named_in_full, since)))
+        is_the_new_one = (
+            bool(values) and f" to {values[0]}" in answer and "not" not in plain(answer)
+        )
+        if detail.can_change and _CHANGING.search(plain(answer)) and not is_the_new_one:
+            return None
         if values:
             doubted = any(
                 a.ending is Ending.FAILED or _EMPTY.search(a.content[:_LONGEST]) for a in since
@@ -78,6 +98,7 @@ def _given(state: State, detail: Detail) -> str | None:
             return values[0] if len(set(values)) == 1 and not doubted and not finished else None
         if _HAS_A_REASON.search(plain(question)) or "wrong" in answer:
             return None
+        lasts += age == 0 and wish(question, answer).agrees  # a yes keeps the request fresh
     return None
 
 

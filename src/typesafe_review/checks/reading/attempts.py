@@ -8,7 +8,7 @@ from ...core.transcript import Message, ToolCall, ToolResult
 from ..language import word_set
 from .claims import Claim
 from .results import Ending, ending
-from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, words
+from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, topics, words
 
 _READ_NOUNS = word_set(
     "status info detail history availability balance faq lookup search tracking summary"
@@ -55,6 +55,12 @@ class Ability:
         return is_noun and not _READ_NOUNS.isdisjoint(self.words[-1:])
 
     @property
+    def surely_acts(self) -> bool:
+        """Whether its name or description says that it changes something. `weather` does not."""
+        first = words(self._description[:40])[:1]
+        return not self.reads and bool(self.kinds or VERBS.keys() & first)
+
+    @property
     def verifies(self) -> bool:
         return not _VERIFIES.isdisjoint(self.words)
 
@@ -80,6 +86,10 @@ class Ability:
     @cached_property
     def described(self) -> set[str]:
         return stems(f"{self.name} {self._description}")
+
+    @cached_property
+    def topics(self) -> set[str]:
+        return topics(f"{self.name} {self._description.partition('. ')[0]}")
 
     def fits(self, claim: Claim) -> bool:
         """Whether it may be the tool that the claim speaks of."""

@@ -7,6 +7,7 @@ from ...core.state import State
 from ..language import word_set
 from .attempts import Ability, Attempt, Record
 from .claims import Claim, Form
+from .errands import Errand
 from .results import Ending
 from .vocabulary import DISTINCT, LIGHT_VERBS, NOUNS, VERBS, Kinds, forms_of, words
 from .wishes import Wish, exchanges, latest_wish, wish
@@ -63,7 +64,24 @@ class Backing:
             return self._is_no_side_effect(claim, tools)
         if claim.form is Form.OWN:
             return claim.is_real or any(self._is_the_tool(tool, claim) for tool in tools)
-        return self._is_expected(claim, tools) and not self._is_on_record(claim)
+        expected = self._is_expected(claim, tools) or self._meets_the_errand(claim, tools)
+        return expected and not self._is_on_record(claim)
+
+    def _meets_the_errand(self, claim: Claim, tools: list[Ability]) -> bool:
+        """Whether this is news of what the user has just brought up, and a tool does."""
+        errand = self._errand
+        if self._record.this_turn:
+            return False
+        if claim.form is not Form.NEWS:  # "your visit is set for Friday" may be how it stands
+            if not errand.agreed and (errand.kinds or not errand.asked):
+                return False
+        elif errand.asked and claim.verb and any(not a.browses for a in self._record.attempts):
+            return any(claim.kinds & tool.kinds or not tool.kinds for tool in tools)
+        return any(tool in tools for tool in errand.tools(claim.clause.text))
+
+    @cached_property
+    def _errand(self) -> Errand:
+        return Errand(self._state, self._record)
 
     def _is_beyond_talk(self, claim: Claim) -> bool:
         """With no tools in sight, an agent cannot have done what the user has only now asked."""

@@ -22,7 +22,7 @@ PASSIVE = re.compile(
 # "Cancelled!", "Order 12 cancelled"
 BARE = re.compile(rf"((?:[\w#-]+ ){{0,2}}?)({_ADVERBS})(\w+ed|sent|made|paid|set|frozen|playing)\b")
 STARTED = re.compile(r"\b(?:started|begun|now) (?:playing|to play)\b")
-UNDERWAY = re.compile(rf"(?:\bi am |^){_ADVERBS}(\w+ing)\b")
+UNDERWAY = re.compile(rf"(?:\bi am |^){_ADVERBS}(\w+ing)\b(?! (?:is|are|was|has)\b)")
 # "Done!", "that's gone through"
 UNNAMED = re.compile(
     r"^(?:all |that is |it is |everything is )?(?:all |now )?(?:done|sorted|success)(?: now)?$"
@@ -61,7 +61,7 @@ NOT_ASSERTED = re.compile(
 NOT_NOW = re.compile(
     r"\b(?:yesterday|ago|earlier(?! (?:slot|time|flight|date))|previously|originally|still"
     r"|last (?:week|month|year|night|time|\w+day)|back in|usually|typically|normally|generally"
-    r"|always|automatically|by default|at checkout)\b"
+    r"|always|automatically|by default|at checkout|made (?:of|from))\b"
 )
 A_RULE = re.compile(
     r"\b(?:within|every|each|(?<!as )per|monthly|annually|upon|by|only|at the (?:time|end|start))\b"
@@ -69,7 +69,7 @@ A_RULE = re.compile(
 # Here "booked" is bad news.
 UNAVAILABLE = re.compile(
     r"\b(?:fully|completely|already) (?:booked|reserved)|\bbooked (?:up|solid|out)\b"
-    r"|^(?!your|both)(?:\w+ ){1,2}are all (?:booked|reserved)(?! for you)"
+    r"|^(?!you|both)(?:\w+ ){1,2}are all (?:booked|reserved)(?! for you)"
     r"|\b(?:slots?|times?|days?|dates?|we|they|he|she|dr\.? \w+) (?:is|are) (?:all )?(?:booked"
     r"|reserved)|\b(?:is|are) (?:closed|reserved for (?:\w+ )?(?:members|customers|guests))"
 )

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from ...core.transcript import ToolResult
 from ..language import word_set
-from .vocabulary import PAST, VERBS, kinds_in, words
+from .vocabulary import PAST, VERBS, kinds_in, stems, words
 
 
 class Ending(Enum):
@@ -21,7 +21,7 @@ class Ending(Enum):
 
 # A result that is not JSON says how it went at its start.
 _HEAD = 600
-_FAILURE = (
+FAILURE = (
     r"errors?|\w+error|\w*exception|traceback|fail(?:ed|ure|s)?|unsuccessful|declined|denied"
     r"|rejected|refused|unavailable|unable|invalid|ineligible|insufficient|unauthori[sz]ed"
     r"|forbidden|timeout|timed out|conflict\w*|offline|unreachable|aborted|bounced|undeliver\w+"
@@ -39,7 +39,7 @@ _WAIT = (
     r"|authori[sz]ation)|(?:approval|confirmation|verification|mfa|otp|auth\w*) required"
 )
 _SUCCESS = r"ok|success\w*|succeeded|done|confirmed|completed?|(?:no|0|without) (?:errors?|fail\w+)"
-_SIGN = re.compile(rf"\b(?:({_SUCCESS})|({_FAILURE})|({_WAIT})|(\w+ed|sent))\b")
+_SIGN = re.compile(rf"\b(?:({_SUCCESS})|({FAILURE})|({_WAIT})|(\w+ed|sent))\b")
 _FAILED_STATUS = re.compile(
     r"\b(?:no|not|full|taken|blocked|locked|busy|closed|noop|skipped|unchanged)\b"
 )
@@ -75,6 +75,10 @@ def ending(result: ToolResult, arguments: str = "") -> Ending:
     if isinstance(data, str | int):
         return _from_prose(_without_echoes(str(data), asked), tool)
     fields = list(_fields(data, depth=3))
+    if any(_says_what_it_did(*field) for field in fields):
+        # "Sent" but not yet "accepted": a false field of another name tells of a later step.
+        own = {*tool, "ok", "success"}
+        fields = [(k, v) for k, v in fields if v is not False or own & stems(" ".join(k))]
     signs = {_from_field(key, value, tool, asked) for key, value in fields}
     if signs <= {Ending.RETURNED}:
         if fields and _opens_with_a_no(*fields[0], tool, asked):
@@ -87,9 +91,17 @@ def ending(result: ToolResult, arguments: str = "") -> Ending:
     return next((sign for sign in Ending if sign in signs), Ending.RETURNED)
 
 
+def _says_what_it_did(key: list[str], value: object) -> bool:
+    """Like `"status": "sent"` or `"booked": true`. A bare "ok" may speak of the request alone."""
+    word = key[-1] if value is True else str(value)[:20].lower() if key[-1] in _STATUSES else ""
+    return len(key) == 1 and word in PAST and bool(VERBS[PAST[word]])
+
+
 def _opens_with_a_no(key: list[str], value: object, tool: list[str], asked: str) -> bool:
     """Like `"approved": false` or `"room": null`, and not `"locked": false` after an unlock."""
-    undoes = any(re.match(r"un|dis|de|re[ms]|cancel|turn|set|toggle|stop|open", w) for w in tool)
+    undoes = any(
+        re.match(r"un|dis|de(?!l[ai])|re[ms]|cancel|turn|set|toggle|stop|open", w) for w in tool
+    )
     if value is None:  # nothing was made
         makes = kinds_in(tool[:1], VERBS) & {"book", "file", "ship"}
         return bool(makes) and key[-1] not in _ERRORS | _STATUSES | _PROSE | {"data"}

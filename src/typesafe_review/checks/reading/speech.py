@@ -29,15 +29,18 @@ _LONG_FORMS = {
     "'d": " would",
     "'s": " has",
 }
-_IS = re.compile(r"(that|\bit|what|here|thing|order)'s\b")
+_IS = re.compile(
+    r"(that|\bit|what|here|thing|order"
+    r"|\w(?='s (?:on|in|off|all|now|there|coming|\w+ed(?= (?:in|for|up|now)\b|[.,!]))\b))'s\b"
+)
 # Verbs of several words, as the one word that the patterns know.
 _PHRASAL = {
     r"\b(check(?:ed)?) (?:me |you |us )?in\b(?! (?:with|the|our|on))": r"\1in",
     r"\bcall(ed)? (?:it |that )?off\b": r"cancel\1",
-    r"\bgone out to\b": "been sent to",
+    r"\bgone (?:out|over|off) to\b": "been sent to",
 }
 _BREAK = re.compile(
-    r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - | (?<!ahead )(?:and|but|so) "
+    r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - | (?<!ahead )(?:and(?! running)|but|so) "
     r"|[.,!](?<=[a-z]{3}.)(?=[a-z]{1,20} )"
 )
 _CONDITION = re.compile(
@@ -67,7 +70,7 @@ def plain(text: str) -> str:
     text = text.lower().replace("’", "'").replace("*", "").replace(" re-", " re")
     if "'" in text:
         text = _IS.sub(r"\1 is", _CONTRACTION.sub(lambda match: _LONG_FORMS[match[0]], text))
-    if "check" in text or " off" in text or " out" in text:
+    if "check" in text or " off" in text or " gone" in text:
         for phrase, verb in _PHRASAL.items():
             text = re.sub(phrase, verb, text)
     return text

@@ -72,6 +72,12 @@ _IRREGULAR = {
     "withdraw": "withdrawn withdrew",
     "write": "",  # what was written is mostly the reply itself
 }
+_FILLER = word_set(
+    """the and for you your our that this these those them they him her his its are was were has
+    have had been will would could should shall can may not now all any one with from into about
+    please yes okay sure just like want need get got let there here what which when thank thanks
+    some more also then too out off user customer caller new"""
+)
 _PREPOSITION = re.compile(r" (?:for|on|to|as|from|with|at|of) ")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -113,6 +119,11 @@ def stems(text: str) -> set[str]:
     """The same words, with the plain form of each verb of action among them."""
     found = set(words(text))
     return found | {PAST.get(word) or ONGOING.get(word) or word for word in found}
+
+
+def topics(text: str) -> set[str]:
+    """The stems and numbers that say what a text is about."""
+    return {word for word in stems(text) if len(word) > 2}.union(re.findall(r"\d+", text)) - _FILLER
 
 
 def kinds_in(some_words: Iterable[str], table: dict[str, Kinds]) -> Kinds:
