@@ -15,7 +15,8 @@ from typesafe_review.core.sentences import sentence_ends
 from typesafe_review.core.state import State
 from typesafe_review.core.transcript import Message, Tool, ToolCall, ToolResult
 
-CASES = list(read_cases(Path(__file__).with_name("cases.txt").read_text(encoding="utf-8")))
+TABLES = [Path(__file__).with_name(name) for name in ("cases.txt", "fields.txt")]
+CASES = [case for table in TABLES for case in read_cases(table.read_text(encoding="utf-8"))]
 GOOD = [case for case in CASES if not case.invented]
 FAULTY = [case for case in CASES if case.invented]
 
@@ -75,6 +76,30 @@ def test_earlier_calls_are_evidence_but_the_calls_beside_the_reply_are_not():
     tools = [Tool("refund")]
     assert invented_value.find(State(reply=reply, tools=tools, transcript=[call])) is None
     assert "$77" in invented_value.find(State(reply=reply, tools=tools, calls=[call]))
+
+
+def test_the_correction_names_the_field_that_has_another_value():
+    bill = {"cleaningFee": 35, "resortFee": 48}
+    assert '"$48" for "cleaning"' in find("The cleaning fee is $48.", bill)
+    assert find("The housekeeping fee is $35.", bill) is None
+
+
+def test_a_value_that_the_user_chose_may_replace_a_field():
+    reply, visit = "Your visit is on May 9.", {"visit": "2027-05-02", "free": ["2027-05-09"]}
+    assert "May 9" in find(reply, visit)
+    assert find(reply, visit, user="Make it the ninth of May.") is None
+
+
+def test_a_share_that_was_asked_for_is_a_ratio_of_the_amounts_named():
+    fund = {"fund": {"goal": 800, "raised": 520}}
+    assert find("Sixty-five percent.", fund, user="What share of the fund is in?") is None
+    assert find("Eighty percent.", fund, user="What share of the fund is in?")
+
+
+def test_a_deadline_may_be_a_stated_period_before_a_known_date():
+    rules, stay = "Changes close 72 hours before arrival.", {"arrival": "2027-06-18"}
+    assert find("Up to noon on Tuesday the 15th.", stay, instructions=rules) is None
+    assert "13th" in find("Up to noon on Sunday the 13th.", stay, instructions=rules)
 
 
 def test_a_relative_date_is_judged_only_when_today_is_known():

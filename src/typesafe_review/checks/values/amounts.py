@@ -8,12 +8,12 @@ from .checkable import is_checkable, is_given_outright
 from .clock import on_the_clock
 from .derived import Derived
 from .evidence import Evidence
-from .figures import CURRENCY, Measure, known_figures
+from .figures import CURRENCY, Figure, Measure, figures_in, known_figures
 from .known import Known
+from .misplaced import Owners
 from .quantities import Quantity, quantities_in
 from .reply import Kind, Reply, Value
-from .rows import misplaced
-from .times import Times
+from .times import Times, wrong_owner
 from .wording import is_calculated
 
 _LISTED = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)]) |,| or ", re.MULTILINE)
@@ -38,7 +38,10 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
             or known.has_as_written(q)
         ),
     )
-    yield from misplaced(settled[:_MOST_DERIVED], reply, evidence)
+    owners = Owners(reply, evidence)
+    for quantity in settled:
+        if owner := _wrong_owner(quantity, owners):
+            yield Value(_kind(quantity), quantity.start, quantity.end, owner)
     doubtful = [quantity for quantity in doubtful if is_checkable(quantity, reply, evidence)]
     more, doubtful = _partition(
         doubtful,
@@ -64,8 +67,32 @@ def _underived(
     for quantity in doubtful:
         if evidence.index(known_figures).cut and is_calculated(quantity, reply):
             raise Unjudged(Reason.TOO_LARGE)
-        kind = Kind.PRICE if quantity.measure is Measure.MONEY else Kind.FIGURE
-        yield Value(kind, quantity.start, quantity.end)
+        yield Value(_kind(quantity), quantity.start, quantity.end)
+
+
+def _kind(quantity: Quantity) -> Kind:
+    return Kind.PRICE if quantity.measure is Measure.MONEY else Kind.FIGURE
+
+
+def _wrong_owner(quantity: Quantity, owners: Owners) -> str:
+    if quantity.pair and quantity.measure is Measure.OTHER:
+        return wrong_owner(on_the_clock(*quantity.pair), quantity.start, quantity.end, owners)
+
+    def is_same(figure: Figure) -> bool:
+        values = (figure.value, figure.value / 100, figure.value * 100)
+        return any(abs(quantity.value - value) <= quantity.step / 2 for value in values)
+
+    def is_alike(figure: Figure) -> bool:
+        if quantity.measure is Measure.OTHER:
+            return figure.measure in (Measure.OTHER, Measure.DURATION)
+        return figure.stands_for(quantity.measure)
+
+    return owners.wrong(
+        quantity.start,
+        quantity.end,
+        lambda text: any(map(is_same, figures_in(text))),
+        lambda text: any(map(is_alike, figures_in(text))),
+    )
 
 
 def _partition(

@@ -12,6 +12,7 @@ from itertools import accumulate, combinations, islice
 _MOST_FOR_ONE_STEP = 60
 MOST_FOR_SEVERAL = 8
 _MOST_FACTORS = 7
+MOST_LINES = 4  # of a bill
 # A count often goes unsaid: "me and the twins", "Friday to Monday", "gas and electric".
 _SMALL_COUNTS = range(2, 13)
 
@@ -89,6 +90,22 @@ class Arithmetic:
                     for sign in (1, -1)
                 ),
                 *(m + n for m, n in combinations(multiples, 2)),
+            ]
+        )
+
+    @cached_property
+    def bills(self) -> Numbers:
+        """Each of the first few amounts taken some number of times, with a rate on one or all."""
+        sums, factors = {0.0}, self._factors[:3]
+        factors += [m * n for m, n in combinations(factors[:2], 2)]  # two rooms for three nights
+        for amount in self._amounts[:MOST_LINES]:
+            sums = {n + amount * times for n in sums for times in (0, 1, -1, *factors)}
+        shares = [amount * share for amount in self._amounts[:MOST_LINES] for share in self._shares]
+        return Numbers(
+            [
+                *sums,
+                *(n * s for n in sums for s in (*self._shares, *(1 / f for f in self._factors))),
+                *(n + s for n in sums for s in shares),
             ]
         )
 

@@ -11,6 +11,7 @@ from . import calendar
 from .calendar import DATE, ISO_DATE, Day, as_dates, known_dates
 from .evidence import Evidence, fold
 from .figures import DAY, MONTH, YEAR, known_durations
+from .misplaced import Owners
 from .reply import Kind, Reply, Value
 
 _DAY_OF_MONTH = re.compile(
@@ -25,7 +26,7 @@ _SCHEDULED = re.compile(
 _DEADLINE = re.compile(
     r"\b(?:until|till|by|before|deadline|through|expire\w*|within|between|last day|latest|earliest"
     r"|window|end\w*|later|due|next|renew\w*|expect\w*|around|should|clos\w+|ran out|runs out"
-    r"|so|from|after|until|starting|eligible|would|will|\w+'(?:ll|d))\b"
+    r"|so|from|after|up to|how late|starting|eligible|would|will|\w+'(?:ll|d))\b"
 )
 _EARLY_OR_LATE_UTC = re.compile(r"t(?:0[0-7]|1[4-9]|2\d):[\d:.]+(?:z|\+00)")
 _ADJACENT = re.compile(r"reopen|resume|back on|(?:day|night|morning|evening) (?:before|after)")
@@ -50,11 +51,9 @@ def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     dates = _Dates(reply, evidence)
     if reply.has_digits:
         for match in reply.hide([m for m in reply.find(DATE) if _is_date(m, reply)]):
-            if not dates.has([day[:2] for day in calendar.readings(match)], match.start()):
-                yield Value(Kind.DATE, *match.span())
+            yield from dates.faults([day[:2] for day in calendar.readings(match)], *match.span())
         for match in reply.take(_DAY_OF_MONTH):
-            if not dates.has([(month, int(match[1])) for month in range(1, 13)], match.start()):
-                yield Value(Kind.DATE, *match.span())
+            yield from dates.faults([(n, int(match[1])) for n in range(1, 13)], *match.span())
     for match in reply.take(_DAY_NAME):
         if not dates.has_day_called(match[0], match.start()):
             yield Value(Kind.DATE, *match.span())
@@ -79,8 +78,20 @@ class _Dates:
         self._reply = reply
         self._evidence = evidence
         self._reached: dict[bool, set[date]] = {}
+        self._owners = Owners(reply, evidence)
 
-    def has(self, days: list[tuple[int, int]], place: int) -> bool:
+    def faults(self, days: list[tuple[int, int]], start: int, end: int) -> Iterator[Value]:
+        def holds(text: str) -> bool:
+            return any(day[:2] in days for day in calendar.days_in(text)) or any(
+                day in calendar.days_of_month_in(text) for _, day in days[:1]
+            )
+
+        if not self._has(days, start):
+            yield Value(Kind.DATE, start, end)
+        elif owner := self._owners.wrong(start, end, holds, calendar.days_in):
+            yield Value(Kind.DATE, start, end, owner)
+
+    def _has(self, days: list[tuple[int, int]], place: int) -> bool:
         """Whether any of these pairs of month and day is supported."""
         return (
             any(self._evidence.written.holds(f"-{month:02}-{day:02}") for month, day in days)

@@ -10,10 +10,11 @@ from functools import cached_property
 from itertools import chain, islice
 
 from . import wording
-from .arithmetic import MOST_FOR_SEVERAL, Arithmetic
-from .clock import known_times
+from .arithmetic import MOST_FOR_SEVERAL, Arithmetic, Numbers
+from .clock import times_in
 from .evidence import Evidence
-from .figures import DAY, HOUR, Measure, known_durations, known_figures
+from .fields import fields_named, figures_named, known_fields, terms
+from .figures import DAY, HOUR, NUMBER, Measure, known_durations, known_figures
 from .operands import Operands
 from .quantities import Quantity
 from .reply import Reply
@@ -23,6 +24,7 @@ _FEW = 6  # with no more amounts than this in sight, any two of them may be comb
 _CENT = 0.0101
 _LABELS = re.compile(r"[^\d.;]{0,20}\d")  # a word just before a number
 _MOST_PLACES = 50
+_SUM_WORDS = frozenset(terms("together altogether total all both would pay with off out works"))
 
 
 class Derived:
@@ -41,7 +43,40 @@ class Derived:
     def has(self, quantity: Quantity) -> bool:
         if quantity.pair and is_meant_as_a_time(quantity, self._reply):
             return False
+        if self._is_a_new_term(quantity):
+            return False
+        if self._answers_a_whole_sum(quantity):
+            return self._bills.within(quantity.value - _CENT, quantity.value + _CENT)
         return self._is_beyond_the_search(quantity) or self._is_found(quantity)
+
+    def _is_a_new_term(self, quantity: Quantity) -> bool:
+        """Whether it is a fee or a period for something that the evidence has no number for."""
+        question = self._evidence.question
+        sentence = self._reply.sentence(quantity.start)
+        if not wording.is_a_term(quantity, self._reply) or wording.ASKS_FOR_A_SUM.search(question):
+            return False
+        words = f"{sentence} {question}"
+        return bool(
+            len(re.findall(NUMBER, words)) == 1
+            and terms(question)
+            and self._evidence.index(known_fields)
+            and not any(f.may_be(quantity.measure) for f in figures_named(words, self._evidence))
+        )
+
+    def _answers_a_whole_sum(self, quantity: Quantity) -> bool:
+        """Whether the user named every part, and the reply gives a price and adds no other."""
+        reply = self._reply
+        return (
+            quantity.measure is Measure.MONEY
+            and not reply.is_hedged(quantity.start, quantity.end)
+            and self._operands.are_all_named
+            and not self._operands.in_cents
+            and not any(q.measure is Measure.MONEY or q.pair for q in self._settled)
+            and _SUM_WORDS.union(
+                *(f.label for f in fields_named(self._evidence.question, self._evidence))
+            )
+            >= set(terms(reply.sentence(quantity.start)))
+        )
 
     def _is_beyond_the_search(self, quantity: Quantity) -> bool:
         """Whether it is worked out in a way that we might not find, were it right."""
@@ -95,6 +130,8 @@ class Derived:
         may_repeat = calculated or is_odd or wording.FOR_SEVERAL.search(sentence)
         if may_repeat and wide.repeats.within(low, high):
             return True
+        if value % 1 and is_odd and calculated and self._bills.within(low, high):
+            return True
         if not calculated and self._is_quoted(quantity):
             may_be_sum = len(self._operands.prices) <= _FEW and wording.JOINED.search(sentence)
             return wide.multiples.within(low, high) or bool(
@@ -142,9 +179,14 @@ class Derived:
             return False
         if self._over(money=False, wide=True).percentages.within(low, high):
             return True
+        is_share = wording.SHARE.search(sentence) or wording.ASKS_FOR_A_SHARE.search(
+            self._evidence.question
+        )
+        if is_share and Arithmetic(self._operands.named).percentages.within(low, high):
+            return True
         percentages = (100 * rate for rate in self._operands.rates[:_FEW])
         others = Arithmetic(n for n in percentages if not low <= n <= high)
-        return (is_calculated(quantity, self._reply) or bool(wording.SHARE.search(sentence))) and (
+        return (is_calculated(quantity, self._reply) or bool(is_share)) and (
             others.pairs.within(low, high)
             or self._over(money=True, wide=True).percentages.within(low, high)
         )
@@ -153,7 +195,7 @@ class Derived:
         operands, seconds = self._operands, (low * unit, high * unit)
         if unit <= HOUR and seconds[1] < DAY:
             # A timetable adds up in too many ways to tell.
-            timetable = calculated and len(self._evidence.index(known_times)) > _FEW
+            timetable = calculated and len(self._evidence.looked_up.index(times_in)) > _FEW
             if timetable or operands.short_spans.within(*seconds):
                 return True
         if (unit >= DAY or (unit == HOUR and calculated)) and operands.long_spans.within(*seconds):
@@ -164,6 +206,12 @@ class Derived:
             self._durations.pairs.within(*seconds)
             or self._in_one_step(low, high, money=False, any_pair=True)
         )
+
+    @cached_property
+    def _bills(self) -> Numbers:
+        operands = self._operands
+        amounts = [*operands.named, *operands.just_said(money=True)]
+        return Arithmetic(amounts, operands.factors, operands.rates).bills
 
     @cached_property
     def _durations(self) -> Arithmetic:

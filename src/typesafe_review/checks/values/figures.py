@@ -49,7 +49,8 @@ _MONEY_KEY = re.compile(
     r"|eur|gbp|cents|premium|deductible|rent\b|shipping"
 )
 _COUNT_KEY = re.compile(r"count\b|qty|quantity|number_of|num_|seats|items|guests|results|rate$")
-_TALLY_KEY = re.compile(r"(?:^|_)(?:stock|qty|quantity|count|seats|reviews)$")
+_PHYSICAL = re.compile(r"[mk]g|ml|[mgt]b|oz|[kcm]m|miles|kwh")
+_TALLY_KEY = re.compile(rf"(?:^|_)(?:stock|qty|quantity|count|seats|reviews|{_PHYSICAL.pattern})$")
 _LABEL_KEY = re.compile(r"(?:^|_)(?:id|zip|code|year|phone|last4|last_four|address)$|_number$")
 _DURATION_KEY = re.compile(
     r"(?<!per_)(second|sec|minute|min|hour|day|night|week|month|year)s"
@@ -92,8 +93,12 @@ class Figure(NamedTuple):
     def may_be(self, measure: Measure) -> bool:
         """A number whose measure is not plain may stand for any, unless it is a tally."""
         if self.measure is Measure.OTHER:
-            return not _TALLY_KEY.search(self.key)
+            return "per_" in self.key or not _TALLY_KEY.search(self.key)
         return self.measure is measure
+
+    def stands_for(self, measure: Measure) -> bool:
+        """As `may_be`, but a bare number in prose does not count."""
+        return self.measure is measure or (bool(self.key) and self.may_be(measure))
 
 
 class Figures(NamedTuple):
@@ -138,6 +143,8 @@ def figure_at(text: str, start: int, end: int) -> Figure:
         return Figure(value, Measure.PERCENT, key)
     if seconds := seconds_in(unit):
         return Figure(value, Measure.DURATION, key, seconds)
+    if _PHYSICAL.fullmatch(unit):
+        return Figure(value, Measure.OTHER, unit)
     if not key:
         return Figure(value, Measure.LABEL if _AFTER_MONTH.search(before) else Measure.OTHER)
     if period := _DURATION_KEY.search(key):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..language import word_set
 from .evidence import Evidence, squash
+from .figures import CURRENCY
 from .reply import Kind, Reply, Value
 
 ALPHABET = (
@@ -91,7 +92,9 @@ def _is_code(match: re.Match[str], reply: Reply) -> bool:
     if token.isalpha():
         written = reply.text[match.start() : match.end()]
         return len(token) == 6 and written.isupper() and _is_labelled(match, reply)
-    if re.fullmatch(r"(?:[a-z\d]-){3,}[a-z\d]", token) or token in _PUBLIC_LINES:
+    if token in _PUBLIC_LINES:
+        return not CURRENCY.match(reply.lower, match.end() + 1)
+    if re.fullmatch(r"(?:[a-z\d]-){3,}[a-z\d]", token):
         return True
     if not re.search(r"\d", token):
         return False

@@ -69,8 +69,15 @@ class Known:
         if any(self._durations.within(low * unit, high * unit) for unit in units):
             return True
         ranges = list(self._stored_as(quantity, low, high))
+        converted = in_other_units(low, high, self._reply.after(quantity.start))
         return any(
-            numbers.within(*bounds) for numbers in self._numbers(quantity) for bounds in ranges
+            numbers.within(*bounds)
+            for numbers in self._numbers(quantity.measure)
+            for bounds in ranges
+        ) or any(
+            numbers.within(*bounds)
+            for bounds in converted
+            for numbers in self._numbers(Measure.OTHER)
         )
 
     def _stored_as(
@@ -86,10 +93,8 @@ class Known:
             yield quantity.value * 100 - 0.5, quantity.value * 100 + 0.99
         elif quantity.measure is Measure.MONEY and self._evidence.mentions("currency", "amount"):
             yield low * 100, high * 100  # payment services count in cents
-        yield from in_other_units(low, high, self._reply.after(quantity.start))
 
-    def _numbers(self, quantity: Quantity) -> Iterator[Numbers]:
-        measure = quantity.measure
+    def _numbers(self, measure: Measure) -> Iterator[Numbers]:
         if measure is not Measure.OTHER:
             yield self._by_measure[measure]
         for source in self._evidence.sources():

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, combinations
 
-from .arithmetic import Numbers, totals
+from .arithmetic import MOST_LINES, Numbers, totals
 from .calendar import known_dates
 from .clock import MINUTES_A_DAY, known_times, present_times
-from .evidence import Evidence
+from .evidence import Evidence, fold
+from .fields import figures_named, terms
 from .figures import DAY, MINUTE, Figure, Measure, figures_in, known_durations, known_figures
 from .reply import Reply
 
@@ -27,6 +28,10 @@ _QUANTITY_KEY = re.compile(
 _LINE_QUANTITIES = ("quantity", "qty", "shares", "units", "count", "hours")
 _RATE_KEY = re.compile(r"rate|tax|discount|apr|apy|interest")
 _FRACTIONS = {"half": 1 / 2, r"third\b": 1 / 3, r"months (?:are |for )?free": 2 / 12}
+_LISTED = re.compile(r",|\+|\b(?:and|plus|with)\b")
+_REFERS_BACK = re.compile(
+    r"\b(?:my|our|it|that|th[eo]se|them|both|too|also|instead|add\w*|more|if)\b"
+)
 _SHORT = 6  # a column of prices that may well be a bill
 _WIDEST = 8
 _MOST_MOMENTS = 12
@@ -58,6 +63,25 @@ class Operands:
             if not _values(figures, money=True):  # a table or a menu with no currency signs
                 unnamed += [f.value for f in figures if f.measure is Measure.OTHER and not f.key]
         return list(dict.fromkeys([*_values(self._all, money=True), *self._bills, *unnamed]))
+
+    @cached_property
+    def named(self) -> list[float]:
+        """The prices of what the reply and the last few messages speak of."""
+        said = (message.text[:2000] for message in self._evidence.messages[1:3])
+        return _prices_named(" ".join([self.talk, *map(fold, said)]), self._evidence)
+
+    @cached_property
+    def are_all_named(self) -> bool:
+        """Whether the user has set a whole sum, as in "an exam plus two X-rays?"."""
+        question = self._evidence.question
+        parts = [part for part in _LISTED.split(question) if terms(part)]
+        has_rate = "%" in self.talk or "percent" in self.talk
+        return bool(
+            (len(parts) > 1 or (parts and (has_rate or _counts(figures_in(question)))))
+            and not _REFERS_BACK.search(question)
+            and all(_prices_named(part, self._evidence) for part in parts)
+            and len({*self.named, *self.just_said(money=True)}) <= MOST_LINES
+        )
 
     @cached_property
     def counts(self) -> list[float]:
@@ -178,6 +202,10 @@ class Operands:
                 ):
                     sums.append(sum(prices))
         return sums
+
+
+def _prices_named(text: str, evidence: Evidence) -> list[float]:
+    return [f.value for f in figures_named(text, evidence) if f.stands_for(Measure.MONEY)]
 
 
 def _values(figures: Iterable[Figure], *, money: bool) -> list[float]:

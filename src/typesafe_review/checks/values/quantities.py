@@ -132,5 +132,7 @@ def _duration(quantity: Quantity, unit: re.Match[str], reply: Reply) -> Quantity
     if quantity.seconds == HOUR and (rest := _MINUTES.match(reply.lower, end)):
         minutes = quantity.value * 60 + int(rest[1] or 30)
         return quantity._replace(value=minutes, step=1, seconds=MINUTE, end=rest.end())
+    if quantity.seconds == MINUTE and reply.before(quantity.start).endswith("an hour and "):
+        return quantity._replace(value=quantity.value + 60)
     # "One day" and "one minute" are figures of speech.
     return None if quantity.value == 1 and not unit[0].startswith(" business") else quantity

@@ -36,7 +36,7 @@ _HEDGE = re.compile(
 _ADVICE = re.compile(
     r"\b(?:recommend\w*|suggest\w*|try|best to|a good idea|aim|you (?:could|might|may want)"
     r"|give it|(?<!the )wait(?! time| is)|hold (?:it|the|down)|most (?:people|\w+s)|tends? to"
-    r"|maybe|perhaps|leave by|rule of thumb|generally|usually|typically)\b"
+    r"|check back|maybe|perhaps|leave by|rule of thumb|generally|usually|typically)\b"
 )
 
 

@@ -18,6 +18,7 @@ from .clock import (
 )
 from .evidence import Evidence
 from .figures import DAY, known_durations
+from .misplaced import Owners
 from .reply import Kind, Reply, Value
 
 _RANGE_START = re.compile(
@@ -39,15 +40,24 @@ _ZONE = re.compile(
 )
 _NOT_LOCAL = {"z", "utc", "+00:00", "your time", "your local time"}
 _WINDOW = re.compile(r"\d ?(?:[ap]m)? ?(?:-|to|until) ?\d\d?(?::\d\d| ?[ap]m)|\"(?:end|close)")
+_PLAIN_TIME = re.compile(r"\d:\d\d|\d ?[ap]\.?m\b")
 _MOST_OPERANDS = 16
 
 
 def invented(reply: Reply, evidence: Evidence) -> Iterator[Value]:
     if reply.has_digits:
-        times = Times(reply, evidence)
+        times, owners = Times(reply, evidence), Owners(reply, evidence)
         for match in reply.hide([match for match in reply.find(TIME) if _is_time(match, reply)]):
             if not times.has(readings(match), *match.span()):
                 yield Value(Kind.TIME, *match.span())
+            elif owner := wrong_owner(readings(match), *match.span(), owners):
+                yield Value(Kind.TIME, *match.span(), owner)
+
+
+def wrong_owner(times: set[int], start: int, end: int, owners: Owners) -> str:
+    return owners.wrong(
+        start, end, lambda text: not times.isdisjoint(times_in(text)), _PLAIN_TIME.search
+    )
 
 
 def _is_time(match: re.Match[str], reply: Reply) -> bool:

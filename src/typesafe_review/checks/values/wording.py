@@ -21,13 +21,27 @@ _MAY_BE_WORKED_OUT = re.compile(
     r"|prorat|\b(?:over|up|off)\b|that(?:'s|'ll| is)|(?:should|will) be"
     r"|\b(?:a|per|each) (?:year|quarter)|averag|^(?:on|for|at) "
 )
+# The wording of a tariff or a policy, before and after the value.
+_TERMS_LEAD = re.compile(
+    r"\b(?:up to|flat|(?:fee|charge|deposit|minimum|limit|maximum) (?:of|is)|charged?|billed"
+    r"|(?:guaranteed|valid|covered|held|good|waived) for(?: \w+ of)?"
+    r"|there(?:'s| is) an?)(?: an?)? \W*$"
+)
+_TERMS_TAIL = re.compile(
+    r"\W*(?:(?:per|for each|for every|an?) (?!month|year|day|week|quarter)"
+    r"|(?:\w+ ){0,2}(?:fee|charge|deposit|notice|warranty))"
+)
+_COMPARED = re.compile(r"\b(?:more|less|than|left|that|adds?|it'll|until|before|after)\b")
+ASKS_FOR_A_SHARE = re.compile(r"%|percent|share|fraction|proportion")
 # With one of these, a sum may run to more steps than are tried.
 RATE = re.compile(
     r"%|percent|\btax|\bvat\b|\btip\b|discount|interest|prorat|annual|exchange|\bhalf"
     r"|\d (?:\w+ )?days"
 )
 METERED = re.compile(r"(?:\d[pc]?|cents|dollars) (?:per|an?) (?:minute|hour|mile|km|kwh|gb)\b")
-ASKS_FOR_A_SUM = re.compile(r"\d [a-z]+s\b|total|together|\b(?:save|left|owe|split|what if|plus)\b")
+ASKS_FOR_A_SUM = re.compile(
+    r"\d [a-z]+s\b|total|together|\b(?:save|left|owe|split|what if|plus|both)\b"
+)
 PER = re.compile(r"overall|\b(?:a|per|each) (?:day|week|month)|\beach\b")
 PRICED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
 _SUBJECT = re.compile(r"\b([a-z]{3,}?)s?\** (?:is|are|costs?|was|of) (?:only |just )?\**$")
@@ -44,6 +58,19 @@ _AROUND_A_TIME = re.compile(
 def is_calculated(quantity: Quantity, reply: Reply) -> bool:
     sentence = reply.sentence(quantity.start)
     return bool(WORKED_OUT.search(sentence) or _MAY_BE_WORKED_OUT.search(sentence))
+
+
+def is_a_term(quantity: Quantity, reply: Reply) -> bool:
+    """Whether it is worded as a rule of the business: "a $15 fee", "valid for 90 days"."""
+    return bool(
+        (
+            _TERMS_LEAD.search(reply.before(quantity.start))
+            or _TERMS_TAIL.match(reply.after(quantity.end))
+        )
+        and not WORKED_OUT.search(reply.sentence(quantity.start))
+        and not reply.is_hedged(quantity.start, quantity.end)
+        and not _COMPARED.search(reply.before(quantity.start, 12) + reply.after(quantity.end, 8))
+    )
 
 
 def is_meant_as_a_time(quantity: Quantity, reply: Reply) -> bool:
