@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .core.verdict import Verdict
 from .judges import on_threads
+from .judges.log import warn
 
 if TYPE_CHECKING:
     import asyncio
 
 OnVerdict: TypeAlias = Callable[[Verdict], object]
 _MAX_SECONDS = 30.0
-
-logger = logging.getLogger("typesafe_review")
 
 
 class Callbacks:
@@ -58,4 +56,4 @@ class Callbacks:
 
 
 def _log(error: Exception) -> None:
-    logger.warning("An on_verdict callback raised %s.", type(error).__name__)
+    warn("An on_verdict callback raised %s.", type(error).__name__)

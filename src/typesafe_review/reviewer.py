@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import time
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
@@ -21,6 +20,7 @@ from .judges import on_threads
 from .judges.base import Judge
 from .judges.dispatcher import Dispatcher
 from .judges.health import Circuit
+from .judges.log import warn
 from .judges.system_one import SystemOneJudge
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ _INLINE_CHARACTERS = 100_000
 # `ask` cuts nothing, and no judge takes more than this.
 _MAX_ASK_CHARACTERS = 1_000_000
 _NO_ANSWERS = Answers()
-
-logger = logging.getLogger("typesafe_review")
 
 
 class Reviewer(Generic[S]):
@@ -283,14 +281,14 @@ def _do_without_judge(judged: Sequence[Check[Any]]) -> None:
     how = "Set TYPESAFE_API_KEY, or TYPESAFE_BASE_URL for a local server, or pass judge=."
     if gated := [check.id for check in judged if check.gated]:
         raise ValueError(f"The gated check {gated[0]!r} needs a judge. {how}")
-    logger.warning("There is no judge, so only the code checks run. %s", how)
+    warn("There is no judge, so only the code checks run. %s", how)
 
 
 def _logged(answers: Answers, started: float) -> Answers:
     # An open circuit follows failures that were logged, and would flood the log.
     if answers.unjudged and (reasons := set(answers.unjudged.values()) - {Reason.CIRCUIT_OPEN}):
         cause, duration = ", ".join(sorted(reasons)), time.monotonic() - started
-        logger.warning(
+        warn(
             "The judge left %d question(s) unjudged: %s (request %s, %.2f s).",
             *(len(answers.unjudged), cause, answers.request_id or "unknown", duration),
             extra={"typesafe_review.reason": cause},
@@ -301,5 +299,5 @@ def _logged(answers: Answers, started: float) -> Answers:
 def _conclude(evaluation: Evaluation[Any], answers: Answers, started: float) -> Verdict:
     verdict = evaluation.verdict(answers, time.monotonic() - started)
     for id, error in evaluation.errors.copy().items():
-        logger.warning("The check %r raised %s, and is unjudged.", id, error)
+        warn("The check %r raised %s, and is unjudged.", id, error)
     return verdict

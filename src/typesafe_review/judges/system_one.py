@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from ..core.answers import label
 from ..core.questions import Question
 from .client import Client
 from .endpoint import Endpoint, setting
+from .log import warn
 
 if TYPE_CHECKING:
     import aiohttp
@@ -19,8 +19,6 @@ DEFAULT_BASE_URL = "https://api.typesafe.ai"
 PINNED_MODEL = "jev-1.13.0"
 _PINNED_VERSION = re.compile(r"jev-1[.-]13(?!\d)")
 _PATH = "/v1/systemone"
-
-logger = logging.getLogger("typesafe_review")
 
 
 class SystemOneJudge:
@@ -82,7 +80,7 @@ class SystemOneJudge:
         model = label(payload.get("model"))
         if model and not self._warned and not _PINNED_VERSION.search(model):
             self._warned = True
-            logger.warning(
+            warn(
                 "%s answered, but the default thresholds come from %s. Check them on your data.",
                 model,
                 PINNED_MODEL,
