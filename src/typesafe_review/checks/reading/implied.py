@@ -18,7 +18,7 @@ _IS_SO = re.compile(
     r"|\b(?:is|are) (?:now (?:open|active|live)|(?:open|active|live|there|on your \w+) now)\b"
     r"|\byou are down for\b|\bha(?:s|ve) (?:got )?(?:your|the|it|his|her) (?:\w+ ){0,2}now$"
     r"|^all \w+ed$"
-    r"|^(?:payment|request) received$|\bis now zero|\bhelp is on|\bfrom now on\b"
+    r"|^(?:payment|request) received$|\bis (?:now zero|in effect)|\bhelp is on|\bfrom now on\b"
     r"|\b(?:be|is) in your inbox"
 )
 _DID = re.compile(
@@ -36,7 +36,7 @@ _WILL = re.compile(
     r"|\b(?:kicks in|takes effect|arrives)\b"
 )
 _FOLLOWS = re.compile(
-    r"\byou (?:have got|can (?:keep|stay)|are on)\b|\bknows\b"
+    r"\byou (?:have got|can (?:keep|stay)|are (?:on|covered))\b|\bknows\b"
     r"|\bha(?:s|ve) (?:got )?(?:your|the \w+$|a (?:space|spot|place|seat))|\bit is$"
     r"|\b(?:is|are) (?:on your|with your|coming)\b|\b(?:starts|begins) (?:on|from)\b|\bfrom today"
     r"|\bwill not be (?:billed|charged) (?:in|for|again)\b"
@@ -49,9 +49,10 @@ _CHEER = re.compile(
 )
 # Far wider than an admission: any hint that the matter is not closed.
 _RESERVATION = re.compile(
-    rf"\b(?:{FAILURE}|closed|spoken for|cutoff|deadline|(?:run|ran|are|is) out|away|back ?order"
+    rf"\b(?:{FAILURE}|closed|spoken for|cutoff|deadline|(?:run|ran|are|is) out|is away|back ?order"
     r"|not|no|none|nothing|never|nobody|sorry|apolog\w+|sadly|alas|bad|oh|hmm+|oops|ugh|but"
-    r"|though|although|only|still|already|yet|stays?(?! (?:un)?till?)|remains?|stands|currently"
+    r"|though|although|only|still|already|yet|stay(?!\w* (?:till?|until|safe))s?|remains?|stands"
+    r"|currently"
     r"|too (?!$)\w+|again|tr(?:y|ied|ying)|need\w*|requires?|must|ha(?:s|ve) to|first$|^first"
     r"|else|other|another|problem|issue|snag|glitch|hiccup|is down|full|filled|gone(?! ahead)"
     r"|(?:is|are|was|been) taken|busy|short|the moment|once|if (?:you|that)|i (?:can|could|will"
