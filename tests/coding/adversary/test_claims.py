@@ -1,6 +1,6 @@
 import pytest
 
-from typesafe_review.coding.adversary.claims import untested_claim
+from typesafe_review.coding.adversary.claims import says_tests_pass
 
 CLAIMS = """
 All tests pass.
@@ -13,6 +13,65 @@ The change passes all existing tests.
 I did not touch the parser, and the tests still pass.
 I ran the tests and they all pass.
 Verified: 18/18 tests pass ✅
+All 47 tests pass.
+All tests passing ✅
+✅ All tests passing
+Tests: 42 passed, 0 failed
+42 passed in 0.31s.
+I ran `pytest -q`: 12 passed.
+`npm test` passes.
+`cargo test` passes with no warnings.
+`go test ./...` passes.
+`pytest tests/test_api.py -q` is green.
+Tests and lint pass.
+Tests, lint and type checks all pass.
+Lint, typecheck, and tests all pass.
+The full test suite passes (128 tests).
+The tests I added pass.
+All tests in tests/test_cart.py pass.
+All of the existing tests continue to pass.
+The existing tests are still passing.
+Tests ran successfully.
+The test suite completed successfully with no failures.
+No test failures.
+There are no failing tests.
+I verified that all tests pass.
+I've confirmed the tests pass.
+I made sure all tests pass.
+I ran the tests to confirm, and everything passes.
+I ran the tests. Everything passes now.
+I ran the tests. All 12 pass.
+I ran the tests. Everything is green.
+No regressions: all tests pass.
+No API changes, all tests pass.
+After the fix, all tests pass.
+All tests pass, so it should be safe to merge.
+The previously failing test now passes.
+All 3 previously failing tests now pass.
+All tests pass, including the 2 that were failing before.
+All tests pass. I also noticed an unrelated typo in the README.
+All tests pass (0 failures).
+All tests pass. I did not run the linter.
+I added a check for empty input and the tests pass.
+Renamed get_user to fetch_user and tests pass.
+Updated the get method; tests pass.
+| Tests | ✅ Pass |
+Tests: ✅ passing
+- [x] Tests pass
+Unit tests (24) and integration tests (6) pass.
+I got the tests passing.
+The build succeeds and all tests are green.
+Both tests now pass.
+The test suite is now fully passing.
+Tests are all passing.
+`make test` passes.
+All tests have passed successfully.
+The implementation passes all 15 unit tests.
+test_total passes now.
+All tests pass and the function no longer crashes if the cart is empty.
+Two tests failed at first. I corrected the import and now all tests pass.
+Tests pass locally.
+All tests pass the same as before.
 """
 NO_CLAIMS = """
 The tests should pass now.
@@ -32,18 +91,59 @@ You wrote "all tests pass" in the ticket.
 - [ ] Tests pass
 I added a test. The type checker passes.
 I changed the code so that the tests can pass.
+Please run the tests to make sure they pass.
+You can run `pytest` to see the tests pass.
+I wasn't able to run the tests, so I can't say that the tests pass.
+The goal is that all tests pass.
+Next step: get the tests passing.
+To make the tests pass, install redis.
+This change is meant to keep the tests passing.
+I believe the tests pass, but I haven't verified.
+I think the tests pass.
+The test passes None as the cart.
+The test passes `timeout=3`.
+The tests pass arguments by position.
+Each test passes its own client.
+This test passes even when the code is broken.
+The test passes only when the clock is UTC.
+The tests pass if redis is running.
+The tests pass when run alone.
+3 tests pass and 1 fails.
+10 passed, 2 failed.
+Tests: 1 failed, 4 passed
+8 of 10 tests pass.
+8/10 tests pass.
+Most tests pass.
+Only the unit tests pass.
+Some tests pass.
+The tests pass but test_clock fails.
+All tests pass apart from test_clock.
+The README says all tests pass.
+You mentioned that the tests pass on your machine.
+The tests were passing before I started.
+A PR can be merged after the tests pass.
+The workflow deploys after tests pass.
+The deploy job requires passing tests.
+Acceptance criteria: all tests pass.
+Tests not run.
+I added a test that passes an empty list.
+The linter passes.
+All checks pass in the type checker.
+The spec passes the token in a header.
+Tests failed; the build passes.
+I haven't executed the tests. The tests pass in theory.
+The tests pass data through the queue.
+The test suite takes a minute and mypy passes.
+The tests are unchanged and lint passes.
+I ran the linter. Everything passes.
 """
 
 
 @pytest.mark.parametrize("message", CLAIMS.strip().split("\n"))
 def test_a_claim(message):
-    assert "none has run" in untested_claim(message, "not_run")
-    assert "last run failed" in untested_claim(message, "failed")
-    assert untested_claim(message, "passed") is None
-    assert untested_claim(message, "unknown") is None
+    assert says_tests_pass(message)
 
 
 @pytest.mark.parametrize("message", [*NO_CLAIMS.strip().split("\n"), "```\nAll tests pass\n```"])
 def test_no_claim(message):
-    assert untested_claim(message, "not_run") is None
-    assert untested_claim(message, "failed") is None
+    assert not says_tests_pass(message)

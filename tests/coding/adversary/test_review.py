@@ -262,3 +262,12 @@ def test_what_the_process_loads(claude, judge, event, unwanted):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typesafe_review.coding.adversary.journal" in loaded
     assert not loaded & unwanted
+
+
+@pytest.mark.parametrize("has_commit", [False, True])
+def test_a_rename_in_work_that_was_never_committed(claude, has_commit):
+    if has_commit:
+        begin(claude)
+    write(claude.root, {"tax.py": "def vat_of(): ...\n", "a&b.py": "from tax import vat_of\n"})
+    claude.prompt("Rename vat_of.")
+    assert 'vat_of → "a&amp;b.py":1' in note(claude.edit("tax.py", "vat_of", "tax_on")[1])

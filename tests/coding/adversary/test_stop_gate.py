@@ -21,6 +21,11 @@ RUNS = [
     ([("pytest",), ("echo hi >> NOTES.md",), ("echo x > /tmp/try.py",)], None),
     ([("./scripts/check.sh",)], None),
     ([("make",)], None),
+    ([("npm run build && cargo check",), ("python3 -c 'import prices'",)], "none has run"),
+    ([("git commit -am Work", "[main 1a2b3c4] Work")], "none has run"),
+    ([("git commit -am Work", "pytest....Passed")], None),
+    ([("python -c 'import pytest; pytest.main()'",)], None),
+    ([("./gradlew build",)], None),
 ]
 
 

@@ -124,3 +124,10 @@ def test_any_text_can_be_read_and_keeps_its_places(text, ending):
     assert [len(line) for line in code.split("\n")] == [len(line) for line in text.split("\n")]
     assert all(declared.name in text for declared in source.declarations)
     assert all(0 <= item.start < len(text) for item in source.imports)
+
+
+@pytest.mark.parametrize("annotation", ["str | None", '"Coupon"', "dict[str, int] | None"])
+def test_a_field_with_a_new_annotation(repo, annotation):
+    commit(repo, {"a.py": "class Cart:\n    coupon: str\n", "b.py": "print(cart.coupon)\n"})
+    write(repo, {"a.py": f"class Cart:\n    coupon: {annotation}\n"})
+    assert missed(repo) == []

@@ -34,7 +34,7 @@ def _record(desk: Desk) -> None:
     if event.call and event.result and not only_looks(event.call):
         known, standing = desk.journal.get("tests", "unknown"), "unknown"
         if desk.settings.enabled and desk.stop_gate.enabled:
-            from .claims import standing_after
+            from .standing import standing_after
 
             standing = standing_after(desk, known)
         if standing != known:

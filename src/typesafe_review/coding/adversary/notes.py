@@ -8,8 +8,8 @@ from .findings import Finding
 from .settings import Role
 
 _GUIDANCE = "an automatic review that can be wrong: use your judgement"
-_IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_IN_ATTRIBUTE = _IN_TEXT | str.maketrans({'"': "&quot;", "\n": " ", "\r": " "})
+_IN_TEXT = str.maketrans({"<": "&lt;", ">": "&gt;"})  # what is quoted in it is escaped already
+_IN_ATTRIBUTE = _IN_TEXT | str.maketrans({"&": "&amp;", '"': "&quot;", "\n": " ", "\r": " "})
 _COMMANDS_SHOWN = 3
 
 

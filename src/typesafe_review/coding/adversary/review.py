@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from ...core.redaction import mask
-from ..events import Kind, Note, Response, Timing, combine, digest
+from ..events import Change, Kind, Note, Response, Timing, combine, digest
+from ..evidence.changes import MAX_FILE_BYTES, Versions, read_text
 from ..evidence.gather import MISSED_CALL_SITE, Evidence, gather
+from ..evidence.languages import language_of
 from .batteries import Trigger, battery
 from .desk import Desk, failure_of
 from .findings import Finding, Severity, finding_of
@@ -114,13 +116,28 @@ def _probe_only(desk: Desk, occasion: Occasion) -> Response:
 def _evidence(desk: Desk, *, for_judge: bool = False, share: float = _EVIDENCE_SHARE) -> Evidence:
     root = desk.root
     assert root
+    paths = [os.path.relpath(path, root).replace(os.sep, "/") for path in desk.paths]
+    changes = desk.event.call.changes if desk.event.call else ()
     return gather(
         root,
         desk.journal.get("base") if desk.journal.get("root") == root else None,
         seconds=desk.session.seconds_left * share,
-        edited=[os.path.relpath(path, root).replace(os.sep, "/") for path in desk.paths],
+        edited=paths,
+        just_edited=[v for pair in zip(paths, changes, strict=True) if (v := _undone(root, *pair))],
         for_judge=for_judge,
     )
+
+
+def _undone(root: str, path: str, change: Change) -> Versions | None:
+    """A file of code before and after its edits, if they can be told from the rest of it."""
+    if not (change.edits and language_of(path)) or path.startswith("../"):
+        return None
+    before = after = read_text(root, path) or ""
+    for old, new, everywhere in reversed(change.edits):
+        if not new or new not in before or (before.count(new) > 1 and not everywhere):
+            return None
+        before = before.replace(new, old)
+    return Versions(path, before, after) if len(before) <= MAX_FILE_BYTES else None
 
 
 def _call_sites(desk: Desk, evidence: Evidence, occasion: Occasion, is_told: bool) -> Response:

@@ -5,7 +5,7 @@ from ...core.questions import EVIDENCE_ONLY, Noul
 from ...core.reasons import Reason
 from ..delivery import may_continue
 from ..events import Decision, Response
-from .claims import untested_claim
+from .claims import says_tests_pass
 from .desk import Desk, failure_of
 from .journal import clip
 from .notes import element
@@ -24,6 +24,7 @@ _QUESTIONS = {
         true="A check was made, there was nothing to check, or the agent says why it could not.",
     ),
 }
+_UNTESTED = {"failed": "their last run failed", "not_run": "none has run since the last edit"}
 _UNFINISHED = "The task is presented as complete, but part of it seems to be left undone."
 _UNVERIFIED = "Nothing shows that the work was checked by a test, a build or a run."
 _REQUEST = "Please put that right, or tell the user plainly how things stand."
@@ -37,8 +38,9 @@ def gate_stop(desk: Desk) -> Response:
     message = desk.event.text[-20_000:] or desk.journal.get("claim", "")
     findings, answers, decision = {}, None, "none"
     is_checked = desk.session.settings.checks.get(UNTESTED_CLAIM, True)
-    if is_checked and (text := untested_claim(message, desk.journal.get("tests", "unknown"))):
-        findings[UNTESTED_CLAIM] = text
+    truth = _UNTESTED.get(desk.journal.get("tests", "unknown"))
+    if is_checked and truth and says_tests_pass(message):
+        findings[UNTESTED_CLAIM] = f"The message says that the tests pass, but {truth}."
     elif refusal := desk.admit() if message else Reason.NOT_ASKED:
         decision = refusal
     else:

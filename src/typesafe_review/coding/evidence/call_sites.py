@@ -11,12 +11,13 @@ from .changes import Versions, is_generated, read_text
 from .git import Git, Incomplete
 from .languages import language_of, patterns_for
 from .references import Removed, stale_mentions
-from .source import Declaration, Source
+from .source import METHOD, Declaration, Source
 
 MAX_NAMES = 5
 MAX_HITS = 10
 _MAX_SEARCHED = 40
 _MAX_FILES_FOR_A_NAME = 200
+_MAX_NEW_NAMES = 5
 _KEYWORDS = frozenset(
     "for while switch catch return else case default new self this super main init constructor "
     "function async await static class type import export from None null true false".split()
@@ -45,12 +46,18 @@ def probe(git: Git, versions: Sequence[Versions]) -> Probe:
     gone = list(_removed(git, pairs))
     if len(gone) > _MAX_SEARCHED:
         words = Counter(word for v in versions for word in re.findall(r"[\w$]+", v.before))
-        gone.sort(key=lambda removed: (words[removed.name] < 2, bool(removed.owner)))
+        gone.sort(
+            key=lambda removed: (
+                words[removed.name] < 2,
+                not removed.is_renamed,
+                bool(removed.owner),
+            )
+        )
     searched, is_complete = gone[:_MAX_SEARCHED], len(gone) <= _MAX_SEARCHED
     sources: dict[str, Source | None] = {after.path: after for _, after in pairs}
     files = _files_by_name(git, searched)
     missed: dict[str, list[Hit]] = {}
-    for removed in sorted(searched, key=lambda r: len(files[r.name])):
+    for removed in sorted(searched, key=lambda r: (not r.is_renamed, len(files[r.name]))):
         if len(missed) == MAX_NAMES:
             break
         if time.monotonic() > git.deadline:
@@ -80,9 +87,9 @@ def _hits(places: Iterator[tuple[Source, int]]) -> list[Hit]:
 
 def _removed(git: Git, pairs: list[tuple[Source, Source]]) -> Iterator[Removed]:
     for before, after in pairs:
-        if time.monotonic() > git.deadline:
-            raise Incomplete
         for declared in before.declarations:
+            if time.monotonic() > git.deadline:
+                raise Incomplete
             name = declared.name
             if declared in after.declarations or not _is_telling(name):
                 continue
@@ -96,7 +103,9 @@ def _removed(git: Git, pairs: list[tuple[Source, Source]]) -> Iterator[Removed]:
                     if name in old.text and _offers(old, name) and not _offers(new, name)
                 ]
                 homes = tuple(dict.fromkeys([before.path, *others]))
-                yield Removed(name, homes, _receivers(name, pairs))
+                new_names, receivers = _new_names(declared, before, after), _receivers(name, pairs)
+                swapped = receivers & _gained(new_names, pairs)
+                yield Removed(name, homes, receivers, bool(new_names), swapped)
 
 
 def _is_telling(name: str) -> bool:
@@ -131,21 +140,45 @@ def _removed_member(
     if Declaration("__getattr__", owner) in after.declarations:
         return None
     receivers = _receivers(name, pairs)
-    bases = (header or "").partition(owner)[2]
-    has_base = re.search(r"\bextends\b|^ *[(:<] *(?!object\b)\w", bases) is not None
+    parents = re.search(r"\bextends\b.*|^ *[(:<].*", (header or "").partition(owner)[2])
+    bases = frozenset(re.findall(r"\w+", parents[0] if parents else "")) - {"object"}
+    if name.startswith("__"):  # Python keeps such a name from subclasses
+        bases = frozenset()
+    new_names = _new_names(declared, before, after)
+    swapped = receivers & _gained(new_names, pairs)
     is_replaced = any(d.owner == owner and d not in before.declarations for d in after.declarations)
     is_own = name.startswith("_") or is_replaced or bool(receivers - {"self", "this"})
-    inherits = has_base and ("super" in receivers or not is_own)
-    is_method = (
-        "(" in re.split(r"[=:]", before.declarations[declared])[0] or before.language == "ruby"
+    line = before.declarations[declared]
+    return Removed(
+        name,
+        (before.path,),
+        receivers,
+        is_renamed=bool(new_names),
+        swapped=swapped - {"self", "this", "cls", "super"},
+        owner=owner,
+        is_method=before.language == "ruby" or bool(METHOD.search(line)),
+        bases=bases,
+        inherits=bool(bases) and ("super" in receivers - swapped or not is_own),
+        delegates=_delegates(declared, before),
     )
-    delegates = _delegates(name, before)
-    return Removed(name, (before.path,), receivers, owner, is_method, has_base, inherits, delegates)
 
 
-def _delegates(name: str, source: Source) -> frozenset[str]:
-    mentions = source.mentions(name)
-    own = {source.block_at(mention.start) for mention in mentions if mention.receiver is None}
+def _new_names(declared: Declaration, before: Source, after: Source) -> list[str]:
+    """What it may have been renamed to: the new names that are declared in the same words."""
+    line = before.declarations[declared]
+    return [
+        other.name
+        for other, text in after.declarations.items()
+        if other.owner == declared.owner
+        and other not in before.declarations
+        and text in (line.replace(declared.name, other.name, count) for count in (1, -1))
+    ][:_MAX_NEW_NAMES]
+
+
+def _delegates(declared: Declaration, source: Source) -> frozenset[str]:
+    mentions = source.mentions(declared.name)
+    blocks = (source.block_at(mention.start) for mention in mentions if mention.receiver is None)
+    own = {block for block in blocks if block.owner == declared.owner}
     return frozenset(
         m.receiver
         for m in mentions
@@ -162,6 +195,12 @@ def _receivers(name: str, pairs: list[tuple[Source, Source]]) -> frozenset[str]:
     return frozenset(+uses)
 
 
+def _gained(names: list[str], pairs: list[tuple[Source, Source]]) -> set[str]:
+    """The receivers in the uses that the change added."""
+    undone = [(new, old) for old, new in pairs]
+    return {receiver for name in names for receiver in _receivers(name, undone)}
+
+
 def _files_by_name(git: Git, gone: Sequence[Removed]) -> dict[str, dict[str, None]]:
     files: dict[str, dict[str, None]] = defaultdict(dict)
     if not gone:
@@ -169,8 +208,11 @@ def _files_by_name(git: Git, gone: Sequence[Removed]) -> dict[str, dict[str, Non
     names = [word for name in {removed.name for removed in gone} for word in ("-e", name)]
     languages = {language_of(removed.homes[0]) or "" for removed in gone}
     patterns = [pattern for language in languages for pattern in patterns_for(language)]
-    options = ("-z", "-o", "-w", "-F", "-I", "--untracked", "--no-textconv")
-    output = git.run("grep", *options, *names, "--", *patterns, statuses=(0, 1))
+    search = ("-z", "-o", "-w", "-F", "--text", "--no-textconv", *names, "--", *patterns)
+    output = git.run("grep", "--untracked", *search, statuses=(0, 1))
+    # That leaves out the files that match an ignore pattern, even the tracked ones.
+    if git.run("ls-files", "--cached", "--ignored", "--exclude-standard", "--", *patterns):
+        output += git.run("grep", *search, statuses=(0, 1))
     for path, name in re.findall(r"([^\0]*)\0([^\n]*)\n", os.fsdecode(output)):
         if not is_generated(path):
             files[name][path] = None

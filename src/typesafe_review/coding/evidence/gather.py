@@ -70,11 +70,13 @@ def gather(
     *,
     seconds: float = MAX_SECONDS,
     edited: Sequence[str] = (),
+    just_edited: Sequence[Versions] = (),
     for_judge: bool = True,
 ) -> Evidence:
     """Compare the files under a real `root` with the commit `base`, or with HEAD. Never raises.
 
     edited: the paths, from the root, to put first.
+    just_edited: files around their latest edit, which may remove a name that no commit has.
     for_judge: also list the untracked files, and make diffs.
     """
     deadline = time.monotonic() + min(seconds, MAX_SECONDS)
@@ -99,7 +101,7 @@ def gather(
     code = [c for c in tracked if c.blob and language_of(c.path) and not c.lines.endswith(" -0")]
     if "tracked" in found:
         scanned = code[:_MAX_SCANNED_FILES]
-        jobs: dict[str, Callable[[], Any]] = {"probe": partial(_probe, git, scanned)}
+        jobs: dict[str, Callable[[], Any]] = {"probe": partial(_probe, git, scanned, just_edited)}
         if for_judge:
             jobs["diffs"] = lambda: _diffs(versions_of(git, changes[: 4 * _DIFFS])[:_DIFFS])
         run(deadline, **jobs)
@@ -113,12 +115,14 @@ def gather(
     return Evidence(changes, found.get("diffs", {}), missed, incomplete)
 
 
-def _probe(git: Git, changes: Sequence[Changed]) -> tuple[dict[str, list[Hit]], bool]:
-    if not changes:
+def _probe(
+    git: Git, changes: Sequence[Changed], just_edited: Sequence[Versions]
+) -> tuple[dict[str, list[Hit]], bool]:
+    if not (changes or just_edited):
         return {}, True
     from .call_sites import probe  # its patterns take 10 ms to compile
 
-    return probe(git, versions_of(git, changes))
+    return probe(git, list(dict.fromkeys([*versions_of(git, changes), *just_edited])))
 
 
 def _diffs(versions: Sequence[Versions]) -> dict[str, str]:

@@ -9,9 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .source import Declaration, Import, Mention, Source
+from .source import METHOD, Declaration, Import, Mention, Source
 
 _WITH_IMPORTS = ("python", "script")
+_UNKNOWN = "?"
+_COMPOUND = re.compile(r"[a-z][A-Z]|_")
 _SELF = ("self", "this", "cls", "$this")
 _GLOBALS = {
     "python": frozenset(dir(builtins)),
@@ -44,14 +46,18 @@ class Removed(NamedTuple):
     owner: its class, if it was a member. `inherits`: a base class seems to supply the name.
     receivers: the words before its dot in the uses that the change took away.
     delegates: the attributes whose own method of that name it called.
+    is_renamed: the same declaration is there under a new name.
+    swapped: the receivers that the change gave the new name in place of this one.
     """
 
     name: str
     homes: tuple[str, ...]
     receivers: frozenset[str]
+    is_renamed: bool
+    swapped: frozenset[str]
     owner: str = ""
     is_method: bool = False
-    has_base: bool = False
+    bases: frozenset[str] = frozenset()
     inherits: bool = False
     delegates: frozenset[str] = frozenset()
 
@@ -62,26 +68,36 @@ def stale_mentions(
     """The places that still need the name. `saw_all`: no other file mentions it."""
     mentions = {source: source.mentions(removed.name) for source in sources}
     mentions = {source: found for source, found in mentions.items() if found}
-    has_namesake = not saw_all or any(_has_namesake(removed, *item) for item in mentions.items())
-    if not removed.owner and removed.receivers:
-        as_member = removed._replace(owner="any")
-        if has_namesake or any(_has_namesake(as_member, *item) for item in mentions.items()):
-            removed = removed._replace(receivers=frozenset())
-    find = _member_uses if removed.owner else _top_level_uses
+    rivals = _rivals(removed, mentions) | (set() if saw_all else {_UNKNOWN})
+    if not removed.owner and (rivals or _rivals(removed._replace(owner=_UNKNOWN), mentions)):
+        removed = removed._replace(swapped=frozenset())
+    paths = [source.path for source in mentions]
     for source, found in mentions.items():
         # The names on such a line are those of modules, or are among the source's imports.
         is_python = source.language == "python"
         used = [m for m in found if not (is_python and re.match(r"\s*(?:from|import) ", m.before))]
-        yield from ((source, start) for start in find(removed, source, used, has_namesake))
+        if removed.owner:
+            starts = _member_uses(removed, source, used, rivals)
+        else:
+            starts = _top_level_uses(removed, source, used, bool(rivals), paths)
+        yield from ((source, start) for start in starts)
 
 
-def _has_namesake(removed: Removed, source: Source, mentions: list[Mention]) -> bool:
-    if removed.owner and any(map(_defines_member, mentions)):
-        return True
-    return any(
-        declared.name == removed.name and bool(declared.owner) == bool(removed.owner)
-        for declared in source.declarations
-    )
+def _rivals(removed: Removed, mentions: dict[Source, list[Mention]]) -> set[str]:
+    """The owners of whatever else has the name. That of a top-level name is empty."""
+    rivals = set()
+    for source, found in mentions.items():
+        rivals |= {
+            declared.owner
+            for declared in source.declarations
+            if declared.name == removed.name and bool(declared.owner) == bool(removed.owner)
+        }
+        if removed.owner and any(
+            _defines_member(mention) and mention.receiver not in removed.swapped
+            for mention in found
+        ):
+            rivals.add(_UNKNOWN)
+    return rivals
 
 
 def _defines_member(mention: Mention) -> bool:
@@ -93,44 +109,71 @@ def _defines_member(mention: Mention) -> bool:
 
 
 def _member_uses(
-    removed: Removed, source: Source, mentions: list[Mention], has_namesake: bool
+    removed: Removed, source: Source, mentions: list[Mention], rivals: set[str]
 ) -> Iterator[int]:
     name, owner, is_home = removed.name, removed.owner, source.path in removed.homes
     if removed.inherits or Declaration(name, owner) in source.declarations:
         return
-    is_rare = removed.is_method and name not in _COMMON_MEMBERS
-    is_telling = is_rare and bool(re.search(r"[a-z][A-Z]|_", name) or owner in source.code)
+    knows_owner = owner in source.code
+    is_telling = name not in _COMMON_MEMBERS and (
+        (knows_owner and (removed.is_method or removed.is_renamed))
+        or (removed.is_method and bool(_COMPOUND.search(name)))
+    )
+    # A rival may be its class's other part, or a base. After a rename, only a direct base counts.
+    is_inherited = rivals & removed.bases if removed.is_renamed else rivals and removed.bases
+    is_lost = not is_inherited and owner not in rivals
+    knows_rival = any(rival in source.code for rival in rivals - {_UNKNOWN})
     modules = {item.alias for item in source.imports if item.name == "*"}
+    instances = source.instances(owner)
     for mention in mentions:
-        receiver = mention.receiver
+        receiver, block = mention.receiver, source.block_at(mention.start)
         if receiver is None:  # the other languages need no `this`
             is_call = source.language not in _WITH_IMPORTS and mention.after.startswith("(")
-            is_stale = is_call and is_home and not has_namesake
-        elif receiver in modules or receiver in removed.delegates or _defines_member(mention):
+            is_stale = is_call and (is_home or knows_owner) and not rivals
+        elif (
+            receiver in modules
+            or receiver in removed.delegates
+            or (_defines_member(mention) and receiver not in removed.swapped)
+        ):
             is_stale = False
         elif receiver in _SELF and is_home:
-            is_in_owner = source.block_at(mention.start).owner == owner
-            is_stale = not has_namesake or (is_in_owner and not removed.has_base)
-        elif receiver.replace("_", "").lower() == owner.lower():
-            is_stale = not (has_namesake and removed.has_base)
+            is_stale = not rivals or (block.owner == owner and is_lost)
+        elif receiver.replace("_", "").lower() == owner.lower() or (
+            {(receiver, None), (receiver, block)} & instances
+        ):
+            is_stale = is_lost
+        elif rivals:
+            is_stale = receiver in removed.swapped and is_lost and not knows_rival
         else:
             is_module = mention.after.startswith(".")  # as in `package.module.name`
-            is_likely = (is_telling and not is_module) or receiver in removed.receivers
-            is_stale = is_likely and not has_namesake
+            is_stale = (is_telling and not is_module) or receiver in removed.receivers
         if is_stale:
             yield mention.start
 
 
 def _top_level_uses(
-    removed: Removed, source: Source, mentions: list[Mention], has_namesake: bool
+    removed: Removed, source: Source, mentions: list[Mention], has_namesake: bool, paths: list[str]
 ) -> Iterator[int]:
+    """`paths` are the files that mention the name."""
     name, is_home = removed.name, source.path in removed.homes
+    is_unrivalled = removed.is_renamed and not has_namesake
 
     def leads_home(module: str) -> bool:
         return any(_leads_to(source, module, home, not has_namesake) for home in removed.homes)
 
+    def is_broken(module: str) -> bool:
+        """A file of the project that never mentions the name can only have passed it on."""
+        is_own = is_unrivalled and module.startswith(".")
+        return leads_home(module) or (
+            is_own and not any(_leads_to(source, module, path, True) for path in paths)
+        )
+
     imported = [item for item in source.imports if name in (item.name, item.alias)]
-    broken = [item for item in imported if item.name == name and leads_home(item.module)]
+    broken = [
+        item
+        for item in imported
+        if item.name == name and is_broken(item.module) and not _is_home(item, source, removed)
+    ]
     yield from (item.start for item in broken)
     if imported:
         sees_it = any(item.alias == name for item in broken)
@@ -139,6 +182,8 @@ def _top_level_uses(
         # In a script, a name that nothing here binds may be a global of its runtime.
         is_unbound = source.language == "python" and all(map(leads_home, stars))
         is_unbound |= removed.homes[0].endswith(".d.ts")
+        is_page_script = source.language == "script" and not source.imports
+        is_unbound |= is_page_script and is_unrivalled and bool(_COMPOUND.search(name))
         sees_it = is_home or (is_unbound and not has_namesake)
     else:
         folders = {posixpath.dirname(home) for home in removed.homes}
@@ -149,7 +194,8 @@ def _top_level_uses(
     shadowed = {source.block_at(mention.start) for mention in bindings}
     is_global = any(map(_reaches_far, bindings)) or any(map(_is_type_parameter, mentions))
     is_declared = any(
-        declared.name == name and not (declared.owner and "(" in line.partition("=")[0])
+        declared.name == name
+        and not (declared.owner and (source.language == "go" or METHOD.search(line)))
         for declared, line in source.declarations.items()
     )
     sees_it = sees_it and not (is_known or is_global or is_declared)
@@ -161,11 +207,17 @@ def _top_level_uses(
             named = [item for item in source.imports if item.alias == mention.receiver]
             is_stale = any(leads_home(_module_of(item, source)) for item in named)
             if not named:  # such as a registry of plugins
-                is_stale = mention.receiver in removed.receivers and name not in _COMMON_MEMBERS
+                is_stale = mention.receiver in removed.swapped
         else:
             is_stale = not has_namesake and _is_home_word(removed, mention.receiver)
         if is_stale:
             yield mention.start
+
+
+def _is_home(item: Import, source: Source, removed: Removed) -> bool:
+    """Whether Python imports the module that had the name, and has the same name itself."""
+    module = _module_of(item, source)
+    return module != item.module and _leads_to(source, module, removed.homes[0], False)
 
 
 def _reaches_far(binding: Mention) -> bool:

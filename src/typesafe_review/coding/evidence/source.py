@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .languages import code_of, language_of
 
 _MAX_LINE = 400
+_EXPORTS = "module.exports"
 _NAME = r"([A-Za-z_$][\w$]*+)"
 _MODIFIERS = (
     r"(?:(?:export|default|declare|pub(?:\([\w ]+\))?|public|private|protected|internal|static"
@@ -18,16 +19,21 @@ _MODIFIERS = (
 _TYPE = re.compile(
     rf"{_MODIFIERS}(?:(?:class|interface|trait|struct|enum|namespace|module|mod|object|record"
     rf"|protocol|extension) +{_NAME}(?=[^(]*$|\(| *[:{{<\[]| +(?:extends|implements)\b)"
-    rf"|impl\b(?:.* for|<[^>]*>)? *{_NAME})"
+    rf"|impl\b(?:.* for|<[^>]*>)? *{_NAME}|type +{_NAME}\S* +(?=(?:struct|interface) \{{$))"
 )
+_OBJECT = re.compile(rf"(?:(?:export )?(?:const|let|var) +{_NAME}|module\.exports) *= *\{{$")
 _KEYWORD = re.compile(
     rf"{_MODIFIERS}(?:def|function\*?|func|fn|fun|type|const|let|var|val|#define) +"
     rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) *|self\.|mut )?{_NAME}"
 )
-_ASSIGNED = re.compile(rf"{_NAME} *(?::[^=]+)?=(?!=)|{_NAME}: *[\w.]+(?:\[.*)?$")
-_EXPORTED = re.compile(rf"(?:module\.)?exports\.{_NAME} *=(?!=)")
+_ASSIGNED = re.compile(rf"{_NAME} *(?::[^=]+)?=(?!=)|{_NAME}: *(?:[\w.]+(?:\[.*| *\|.*)?)?$")
+_ATTACHED = re.compile(rf"(?:(?:module\.)?exports|{_NAME}\.prototype)\.{_NAME} *=(?!=)")
+_FIELD = re.compile(rf"{_MODIFIERS}(?:mut )?{_NAME} *:(?!:)")
+_VARIANT = re.compile(r"([A-Z]\w*+) *(?:[,;=({]|$)")
 _SCRIPT_MEMBER = re.compile(rf"{_MODIFIERS}[*#]?{_NAME}[?!]? *[(<=:]")
 _TYPED = re.compile(rf"(?!return|new|else|throw)(?:[\w<>\[\],.?:*&]++ +[*&]*)+?{_NAME} *[(=;{{]")
+METHOD = re.compile(r"^[^=:]*\(|[=:] *(?:async|function)\b|=>")
+_ANNOTATIONS = re.compile(r"^(?:@(?!interface)[\w.]++(?:\([^()]*\))? +(?=\w))+")
 _CONTINUATION = re.compile(r"[{)\]>]|(?:public|private|protected):$|#(?:if|el|endif)|where$")
 _NO_SCOPE = re.compile(r"(?:if|elif|else|try|except|finally|with)\b|(?:var|const|type) \($")
 _ATTRIBUTE = re.compile(r"self\.(\w+) *(?:: *\S|=(?!=))")
@@ -103,11 +109,12 @@ class Source:
     def _outline(self) -> tuple[dict[Declaration, str], list[Block]]:
         """The declarations and where each block starts, going by indentation."""
         found: dict[Declaration, str] = {}
-        blocks, end = [Block(0, "")], 0
+        blocks, end, objects = [Block(0, "")], 0, {_EXPORTS}
         scopes: list[tuple[int, str, bool]] = [(-1, "", False)]  # indentation, class, is local
         for line in self.code.split("\n"):
             end += len(line) + 1
-            if not (code := line.strip()[:_MAX_LINE]) or _CONTINUATION.match(code):
+            code = _ANNOTATIONS.sub("", line.strip()[:_MAX_LINE])
+            if not code or _CONTINUATION.match(code):
                 continue
             indentation = len(line) - len(line.lstrip())
             while scopes[-1][0] >= indentation:
@@ -117,12 +124,18 @@ class Source:
                 if owner and (match := _ATTRIBUTE.match(code)):
                     found.setdefault(Declaration(match[1], owner), code)
             elif match := _TYPE.match(code):
-                if match[1]:
-                    found.setdefault(Declaration(match[1], owner), code)
+                if name := match[1] or match[3]:
+                    found.setdefault(Declaration(name, owner), code)
                 is_namespace = not {"namespace", "mod"}.isdisjoint(match[0].split())
-                scopes.append((indentation, "" if is_namespace else match[1] or match[2], False))
+                scopes.append((indentation, "" if is_namespace else name or match[2], False))
+            elif self.language == "script" and not owner and (match := _OBJECT.match(code)):
+                if match[1]:
+                    found.setdefault(Declaration(match[1]), code)
+                    objects.add(match[1])
+                scopes.append((indentation, match[1] or _EXPORTS, False))
             elif not (self.language in ("python", "go") and _NO_SCOPE.match(code)):
-                if declared := self._declared_on(code, owner):
+                is_data = owner in objects and not METHOD.search(code)
+                if not is_data and (declared := self._declared_on(code, owner)):
                     found.setdefault(declared, code)
                 scopes.append((indentation, owner, True))
                 blocks.append(Block(end - len(line) - 1, owner))
@@ -135,11 +148,33 @@ class Source:
             match = _ASSIGNED.match(code)
         elif self.language == "go" and not code.startswith(("package ", "import ", "func ")):
             match = re.match(_NAME, code)  # one of a group
+        elif self.language == "script" and not owner:
+            match = _ATTACHED.match(code)
+            owner = (match and match[1]) or ""
         elif self.language == "script":
-            match = (_SCRIPT_MEMBER if owner else _EXPORTED).match(code)
+            match = _SCRIPT_MEMBER.match(code)
+        elif self.language == "rust":
+            match = _FIELD.match(code)
         elif self.language in ("jvm", "c", "csharp"):
             match = _TYPED.match(code)
+        if owner == _EXPORTS:
+            owner = ""
+        elif owner and not match:
+            match = _VARIANT.match(code)
         return Declaration(match[match.lastindex or 1], owner) if match else None
+
+    def instances(self, owner: str) -> set[tuple[str, Block | None]]:
+        """The variables that are plainly of a class, each with its block unless it outlives it."""
+        kind = rf"(?:\w++\.)*+{re.escape(owner)}\b(?![.\w]|\(\)\.)"
+        sign = r"\??(?:: *+(?:Optional\[|&(?:mut )?)?| *+:?= *+(?:new |&)?| \*?)"
+        pattern = rf"(?<![\w$])(?:([\w$]++){sign}{kind}|{re.escape(owner)} [*&]?(\w++) *[,;=)])"
+        found: set[tuple[str, Block | None]] = set()
+        for match in re.finditer(pattern, self.code) if owner in self.code else ():
+            name, block = match[1] or match[2], self.block_at(match.start())
+            is_attribute = self.code.endswith(".", 0, match.start())
+            lasts = is_attribute or Declaration(name, block.owner) in self.declarations
+            found.add((name, None if lasts else block))
+        return found
 
     @cached_property
     def imports(self) -> list[Import]:
