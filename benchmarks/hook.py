@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+import ssl
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import sysconfig
 import tempfile
 import time
 from pathlib import Path
+
+import trustme
 
 from common import remote_server
 
@@ -38,6 +41,7 @@ def cases(folder: Path) -> dict[str, tuple[list[str], dict, dict]]:
         return {"session_id": "s", "cwd": str(folder), "hook_event_name": name, **call}
 
     shell = event("PreToolUse", "Bash", command=COMMAND)
+    ran = event("PostToolUse", "Bash", command=COMMAND)
     edit = {"file_path": str(folder / "steps.py"), "old_string": "row[7]", "new_string": "row[-7]"}
     files = "".join(f"*** Add File: new_{n}.py\n+x = {n}\n" for n in range(10))
     patch = event("PreToolUse", "apply_patch", command=f"*** Begin Patch\n{files}*** End Patch")
@@ -53,17 +57,28 @@ def cases(folder: Path) -> dict[str, tuple[list[str], dict, dict]]:
         "command, with a settings file": (claude, shell, configured),
         "before an edit of 10 kB": (claude, event("PreToolUse", "Edit", **edit), {}),
         "after that edit": (claude, event("PostToolUse", "Edit", **edit), {}),
-        "after a command": (claude, event("PostToolUse", "Bash", command=COMMAND), {}),
+        "after a command": (claude, ran, {}),
+        "the same, with a settings file": (claude, ran, configured),
         "end of that turn": (claude, event("PostToolBatch"), {}),
         "patch of 10 files": ([*hook, "codex"], patch, {}),
     }
 
 
+def serve_https() -> tuple[ssl.SSLContext, bytes]:
+    """A server's context, and the system's roots with its own added: loading them is the cost."""
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    system = Path(ssl.get_default_verify_paths().cafile).read_bytes()
+    return tls, system + authority.cert_pem.bytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=21)
-    rounds = parser.parse_args().rounds
-    with tempfile.TemporaryDirectory() as name, remote_server() as server:
+    parser.add_argument("--https", action="store_true")
+    arguments = parser.parse_args()
+    tls, roots = serve_https() if arguments.https else (None, b"")
+    with tempfile.TemporaryDirectory() as name, remote_server(tls=tls) as server:
         folder = Path(name)
         subprocess.run(["git", "init", "-q", folder], check=True)
         (folder / "steps.py").write_text(SOURCE)
@@ -75,8 +90,11 @@ def main() -> None:
             "TYPESAFE_API_KEY": "dummy",
             "TYPESAFE_BASE_URL": server.url,
         }
+        if roots:
+            (folder / ".git" / "roots.pem").write_bytes(roots)
+            environment["SSL_CERT_FILE"] = str(folder / ".git" / "roots.pem")
         times, requests = {}, {}
-        for _ in range(rounds + 1):
+        for _ in range(arguments.rounds + 1):
             for case, (command, payload, extra) in cases(folder).items():
                 data, count, started = json.dumps(payload), server.set(), time.perf_counter()
                 options = {"input": data, "text": True, "capture_output": True, "check": True}
