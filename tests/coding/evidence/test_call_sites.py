@@ -70,6 +70,8 @@ def test_a_wrapper_that_calls_a_librarys_method_of_its_old_name(repo):
     commit(repo, {"a.py": text.format("load_rows")})
     write(repo, {"a.py": text.format("fill")})
     assert missed(repo) == []
+    write(repo, {"a.py": "class Page: ...", "b.py": "other_driver.load_rows()"})
+    assert missed(repo) == []
 
 
 def test_a_method_that_moves_to_a_base_class(repo):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .changes import Versions, is_generated, read_text
 from .git import Git, Incomplete
 from .languages import language_of, patterns_for
-from .references import Removed, stale_mentions
+from .references import Removed, module_path, stale_mentions
 from .source import METHOD, Declaration, Source
 
 MAX_NAMES = 5
@@ -56,6 +56,7 @@ def probe(git: Git, versions: Sequence[Versions]) -> Probe:
     searched, is_complete = gone[:_MAX_SEARCHED], len(gone) <= _MAX_SEARCHED
     sources: dict[str, Source | None] = {after.path: after for _, after in pairs}
     files = _files_by_name(git, searched)
+    deleted = {version.path for version in versions if not version.after}
     missed: dict[str, list[Hit]] = {}
     for removed in sorted(searched, key=lambda r: (not r.is_renamed, len(files[r.name]))):
         if len(missed) == MAX_NAMES:
@@ -71,7 +72,10 @@ def probe(git: Git, versions: Sequence[Versions]) -> Probe:
         read = [source for path in paths[:_MAX_FILES_FOR_A_NAME] if (source := sources[path])]
         saw_all = len(read) == len(paths)
         is_complete &= saw_all
-        if hits := _hits(stale_mentions(removed, read, saw_all=saw_all)):
+        heirs = {module_path(path) for path in paths}  # as when `a.js` becomes `a.ts`
+        homes = [h for h in removed.homes if h not in deleted or module_path(h) not in heirs]
+        stale = stale_mentions(removed._replace(homes=tuple(homes)), read, saw_all=saw_all)
+        if homes and (hits := _hits(stale)):
             missed.setdefault(removed.name, hits)
     return Probe(missed, is_complete)
 

@@ -34,6 +34,7 @@ _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|func|fn|fun|type|const|let|var|val|as|for|lambda|interface|enum"
     r"|struct|trait|mut|define) +$|^func \([^()]*\) $"
 )
+_METHOD_HEAD = re.compile(r"\([^()]*\)(?::[^=]+)? \{ *$")
 _SIGNATURE = re.compile(
     r"\b(?:def|function|lambda|for|func|fn|fun|catch)\b|^\s*(?:const|let) [\[{]"
 )
@@ -105,7 +106,8 @@ def _defines_member(mention: Mention) -> bool:
         return bool(re.match(r" *(?::[^=]+)?=(?!=)", mention.after))
     starts_line = mention.before.strip() in ("", "async")
     is_entry = starts_line and re.match(r"\??:|\(.*\{ *$| +[\w*\[]", mention.after)
-    return bool(is_entry or _DEFINES.search(mention.before))
+    is_variable = mention.before.endswith(("for ", "as "))
+    return bool(is_entry or (_DEFINES.search(mention.before) and not is_variable))
 
 
 def _member_uses(
@@ -115,7 +117,8 @@ def _member_uses(
     if removed.inherits or Declaration(name, owner) in source.declarations:
         return
     knows_owner = owner in source.code
-    is_telling = name not in _COMMON_MEMBERS and (
+    is_shared = name in _COMMON_MEMBERS or bool(removed.delegates and not removed.is_renamed)
+    is_telling = not is_shared and (
         (knows_owner and (removed.is_method or removed.is_renamed))
         or (removed.is_method and bool(_COMPOUND.search(name)))
     )
@@ -136,8 +139,11 @@ def _member_uses(
             or (_defines_member(mention) and receiver not in removed.swapped)
         ):
             is_stale = False
-        elif receiver in _SELF and is_home:
-            is_stale = not rivals or (block.owner == owner and is_lost)
+        elif receiver in _SELF and _is_kin(source, block.owner, owner):
+            is_own = is_home and block.owner == owner and source.language in _WITH_IMPORTS
+            is_stale = not is_inherited and (is_own or rivals.isdisjoint((owner, block.owner)))
+        elif receiver in _SELF:
+            is_stale = (is_home or is_telling) and not rivals
         elif receiver.replace("_", "").lower() == owner.lower() or (
             {(receiver, None), (receiver, block)} & instances
         ):
@@ -149,6 +155,12 @@ def _member_uses(
             is_stale = (is_telling and not is_module) or receiver in removed.receivers
         if is_stale:
             yield mention.start
+
+
+def _is_kin(source: Source, name: str, owner: str) -> bool:
+    """Whether a class is `owner`, or has it as its only base."""
+    header = source.declarations.get(Declaration(name), "")
+    return name == owner or f"({owner}):" in header or f" extends {owner} " in header
 
 
 def _top_level_uses(
@@ -285,9 +297,11 @@ def _is_destructured(source: Source, start: int) -> bool:
 
 
 def _is_label(mention: Mention, source: Source) -> bool:
-    """Whether it is a keyword argument, a key or a field's own name."""
+    """Whether it is a keyword argument, a key, or the own name of a field or method."""
     if source.language == "go" and not mention.before.strip():
         return bool(re.match(r":| +[\w*\[]", mention.after))
+    if mention.before.strip() in ("", "async") and _METHOD_HEAD.match(mention.after):
+        return source.language == "script"
     if re.search(r"\b(?:private|protected|public|readonly|static) $", mention.before):
         return source.language == "script"
     if not mention.before.strip().endswith(("(", ",", "{")) and mention.before.strip():
@@ -303,12 +317,17 @@ def _module_of(item: Import, source: Source) -> str:
     return item.module + ("" if item.module.endswith(".") else ".") + item.name
 
 
+def module_path(path: str) -> str:
+    """What an import calls a file: `a.js`, `a.ts` and `a/index.ts` are all `/a`."""
+    return "/" + re.sub(r"(?:(?:^|/)(?:__init__|index))?(?:\.d)?\.\w+$", "", path)
+
+
 def _leads_to(source: Source, module: str, home: str, through_package: bool) -> bool:
     """Whether an import names the file `home` or, `through_package`, a folder that holds it."""
     if source.language == "python":
         dots = len(module) - len(module.lstrip("."))
         module = ("./" + "../" * (dots - 1) if dots else "") + module[dots:].replace(".", "/")
-    target = "/" + re.sub(r"(?:(?:^|/)(?:__init__|index))?(?:\.d)?\.\w+$", "", home)
+    target = module_path(home)
     path = re.sub(r"(?:/index)?(?:\.[cm]?[jt]sx?)?$", "", module, count=1)
     if module.startswith("."):
         path = posixpath.normpath(posixpath.join("/", posixpath.dirname(source.path), path))
