@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from .changes import Versions, is_generated, read_text
@@ -18,6 +19,7 @@ MAX_HITS = 10
 _MAX_SEARCHED = 40
 _MAX_FILES_FOR_A_NAME = 200
 _MAX_NEW_NAMES = 5
+_UNPACKED = re.compile(r"(?m)^(?:(?:export )?(?:const|let) [\[{][^=;]{0,400}|\(?\w++,[\w ,()*]*)=")
 _KEYWORDS = frozenset(
     "for while switch catch return else case default new self this super main init constructor "
     "function async await static class type import export from None null true false".split()
@@ -123,11 +125,15 @@ def _stars(source: Source) -> set[str]:
 
 def _offers(source: Source, name: str) -> bool:
     """Whether the name is there at the top of a file, or may well be."""
+    if name not in source.text:
+        return False
     if Declaration(name) in source.declarations:
         return True
     if any(item.alias == name for item in source.imports):
         return True
     word = re.escape(name)
+    if any(re.search(rf"\b{word}\b", targets) for targets in _UNPACKED.findall(source.code)):
+        return True
     if Declaration("__getattr__") in source.declarations:
         return re.search(f"['\"]{word}['\"]", source.text) is not None
     renamed = rf"\bas {word} *[,}}\n]" + rf"|\b{word}:" * ("module.exports" in source.code)
@@ -170,13 +176,14 @@ def _removed_member(
 def _new_names(declared: Declaration, before: Source, after: Source) -> list[str]:
     """What it may have been renamed to: the new names that are declared in the same words."""
     line = before.declarations[declared]
-    return [
+    names = (
         other.name
         for other, text in after.declarations.items()
         if other.owner == declared.owner
         and other not in before.declarations
         and text in (line.replace(declared.name, other.name, count) for count in (1, -1))
-    ][:_MAX_NEW_NAMES]
+    )
+    return list(islice(names, _MAX_NEW_NAMES))
 
 
 def _delegates(declared: Declaration, source: Source) -> frozenset[str]:

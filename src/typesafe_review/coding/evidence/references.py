@@ -32,7 +32,7 @@ _COMMON_MEMBERS = frozenset(
 )
 _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|func|fn|fun|type|const|let|var|val|as|for|lambda|interface|enum"
-    r"|struct|trait|mut|define) +$|^func \([^()]*\) $"
+    r"|struct|trait|mut|define|await using) +$|^func \([^()]*\) $"
 )
 _METHOD_HEAD = re.compile(r"\([^()]*\)(?::[^=]+)? \{ *$")
 _SIGNATURE = re.compile(
@@ -193,7 +193,7 @@ def _top_level_uses(
         stars = [item.module for item in source.imports if item.alias == "*"]
         # In a script, a name that nothing here binds may be a global of its runtime.
         is_unbound = source.language == "python" and all(map(leads_home, stars))
-        is_unbound |= removed.homes[0].endswith(".d.ts")
+        is_unbound |= removed.is_renamed and removed.homes[0].endswith(".d.ts")
         is_page_script = source.language == "script" and not source.imports
         is_unbound |= is_page_script and is_unrivalled and bool(_COMPOUND.search(name))
         sees_it = is_home or (is_unbound and not has_namesake)
