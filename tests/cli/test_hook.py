@@ -24,6 +24,7 @@ from support.hooks import (
     note,
     repo,
     run_hook,
+    send,
 )
 from typesafe_review.testing import FakeServer
 
@@ -151,3 +152,21 @@ def test_an_event_that_needs_no_review_loads_next_to_nothing(claude, judge):
     loaded = imported_for(claude.payload("PostToolUse", tool_name="Read"))
     assert "typesafe_review.coding.dispatch" in loaded
     assert not loaded & {"attrs", "ssl", "logging", "tree_sitter"}
+
+
+def test_the_files_of_a_patch_share_one_tls_context(repo, monkeypatch):
+    made, create = [], ssl.create_default_context
+
+    def slowly():
+        time.sleep(0.1)
+        made.append(create())
+        return made[-1]
+
+    monkeypatch.setattr(ssl, "create_default_context", slowly)
+    patch = {"command": "".join(f"*** Add File: {name}\n+x\n" for name in "abcd")}
+    payload = {"hook_event_name": "PreToolUse", "tool_name": "apply_patch", "tool_input": patch}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("TYPESAFE_BASE_URL", f"https://127.0.0.1:{closed.getsockname()[1]}")
+        assert send("codex", payload | {"cwd": str(repo)}) == {}
+    assert len(made) == 1

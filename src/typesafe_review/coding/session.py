@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from ..core.answers import Answers
@@ -44,6 +45,9 @@ class Session:
         self.settings, self._config, problems = load_setup(self.projects[0])
         self.problems = list(problems)
         self.deadline = started + self.settings.timeout
+        # TLS is slow to set up, and lets other threads run: the code checks and git go meanwhile.
+        self._preparing = Thread(target=_prepare, args=(self.judge,), daemon=True)
+        self._preparing.start()
 
     @property
     def seconds_left(self) -> float:
@@ -84,6 +88,7 @@ class Session:
         """A reviewer for one request, once `judge_refusal` has given None."""
         from ..reviewer import Reviewer
 
+        self._preparing.join(max(0, self.seconds_left))
         with _shared_circuit(self.judge) as circuit:
             yield Reviewer(
                 checks,
@@ -92,6 +97,11 @@ class Session:
                 redact=self._config is None or self._config.settings.redact,
                 circuit=circuit,
             )
+
+
+def _prepare(judge: Any) -> None:
+    with suppress(Exception):  # not every judge has it, and the request will meet any trouble
+        judge.prepare_sync()
 
 
 @contextmanager

@@ -32,11 +32,15 @@ class Client:
 
     def post_sync(self, path: str, request: object, timeout: float) -> dict[str, Any]:
         """Post without a loop."""
+        return decode(self.sync_transport().send("POST", path, encode(request), timeout))
+
+    def sync_transport(self) -> SyncTransport:
+        """The blocking transport."""
         if self._sync is None:
             from .sync_transport import SyncTransport
 
             self._sync = SyncTransport(self.endpoint)
-        return decode(self._sync.send("POST", path, encode(request), timeout))
+        return self._sync
 
     async def connect(self, path: str) -> None:
         """Open a connection with a GET, whatever its status."""

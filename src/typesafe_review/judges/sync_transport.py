@@ -97,6 +97,11 @@ class SyncTransport:
             else:
                 connection.close()
 
+    def prepare(self) -> None:
+        """Load the trusted certificates, which takes tens of milliseconds. Sends nothing."""
+        if self._tls is None and self._endpoint.url.scheme == "https":
+            self._tls = ssl.create_default_context()
+
     def close(self) -> None:
         """Close the idle connections."""
         _close_all(self._idle)
@@ -121,7 +126,7 @@ class SyncTransport:
         address = (str(proxy.hostname), proxy.port or 80) if proxy else (host, port)
         if not secure:
             return HTTPConnection(*address)
-        self._tls = self._tls or ssl.create_default_context()
+        self.prepare()
         connection = HTTPSConnection(*address, context=self._tls)
         if proxy:
             connection.set_tunnel(host, port, self._endpoint.proxy_headers)

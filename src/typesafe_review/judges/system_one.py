@@ -64,6 +64,10 @@ class SystemOneJudge:
         request = self._request(state, questions)
         return self._noting_model(self._client.post_sync(_PATH, request, timeout))
 
+    def prepare_sync(self) -> None:
+        """Load what `ask_sync` needs. Sends nothing."""
+        self._client.sync_transport().prepare()
+
     async def warm_up(self) -> None:
         """Open a connection with a request that costs nothing."""
         await self._client.connect("/v1/models")
