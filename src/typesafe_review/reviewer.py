@@ -46,7 +46,8 @@ class Reviewer(Generic[S]):
     redact: mask secrets before they reach the judge.
     max_in_flight: requests at once. Ungated reviews are shed at three quarters of it.
     bulk: for stored rows, where nobody waits: sit out rate limits, and never shed or hedge.
-    circuit: the outage state to start from, for a process that lives for one event.
+    circuit: the outage state to start from, for a process that lives for one event. Such
+        a process does not retry: an agent waits on each of its events.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class Reviewer(Generic[S]):
                 timeout=timeout,
                 max_in_flight=max_in_flight,
                 bulk=bulk,
+                retry=circuit is None,
             )
         elif judged:
             _do_without_judge(judged)

@@ -31,11 +31,19 @@ class Dispatcher:
     """`urgent` says that someone is waiting on a gate: such a request is hedged, and shed last."""
 
     def __init__(
-        self, judge: Judge, *, circuit: Circuit, timeout: float, max_in_flight: int, bulk: bool
+        self,
+        judge: Judge,
+        *,
+        circuit: Circuit,
+        timeout: float,
+        max_in_flight: int,
+        bulk: bool,
+        retry: bool,
     ) -> None:
         self._judge = judge
         self._fair_chance = min(timeout, _PROBE_TIMEOUT_SECONDS) / 2
         self._circuit = circuit
+        self._retry = retry
         self._max_in_flight = max_in_flight
         self._pause = Pause() if bulk else None
         self._hedging = Hedging()
@@ -98,7 +106,13 @@ class Dispatcher:
     ) -> Iterator[Exchange]:
         hedge = urgent and not self._pause
         exchange = Exchange(
-            questions, time.monotonic(), timeout, self._hedging, hedge=hedge, pause=self._pause
+            questions,
+            time.monotonic(),
+            timeout,
+            self._hedging,
+            hedge=hedge,
+            retry=self._retry,
+            pause=self._pause,
         )
         self._in_flight.add(exchange)
         try:

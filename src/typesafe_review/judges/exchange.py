@@ -27,6 +27,7 @@ class Exchange:
         hedging: Hedging,
         *,
         hedge: bool = False,
+        retry: bool = True,
         pause: Pause | None = None,
     ) -> None:
         self.started = now
@@ -41,7 +42,7 @@ class Exchange:
         self._hedge_at = now + hedging.delay(timeout) if hedge else math.inf
         self._running = 0
         self._failures = 0
-        self._retries = 3 if pause else 1
+        self._retries = 3 if pause else int(retry)
 
     @property
     def wake_at(self) -> float:

@@ -74,6 +74,7 @@ def test_a_failing_judge_allows_nothing_and_the_code_checks_go_on(claude, judge,
     configure(BLOCKING)
     judge.fault = fault
     assert claude.bash("ls") == {}
+    assert len(judge.requests) == 1
     assert decision(claude.bash(HAZARD)) == "ask"
     assert audit_records()[0]["status"] == "partial"
 
