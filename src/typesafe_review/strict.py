@@ -1,72 +1,72 @@
-"""Turns parsed TOML into attrs classes, converting nothing: "false" is no boolean, "ab" no list."""
+"""Turns parsed TOML into attrs classes, converting nothing: "false" is no boolean, "ab" no list.
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+A coding agent's hook does this for every event, and cattrs would take a tenth of its time.
+"""
+
+from collections.abc import Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
-import cattrs
 
 T = TypeVar("T")
-_Hook: TypeAlias = Callable[[Any, Any], Any]
+_SHAPES: dict[Any, tuple[str, tuple[type, ...]]] = {
+    bool: ("true or false", (bool,)),
+    int: ("a whole number", (int,)),
+    float: ("a number", (int, float)),
+    str: ("a string", (str,)),
+    **dict.fromkeys((list, tuple, Sequence), ("a list", (list,))),
+    **dict.fromkeys((dict, Mapping), ("a table", (dict,))),
+}
 
 
 def structure(raw: object, cls: type[T], name: str = "") -> T:
     """Raises ValueError, naming each unknown or mistyped key under the table called `name`."""
-    try:
-        return _converter.structure(raw, cls)
-    except Exception as error:
-        problems = cattrs.transform_error(error, name, _describe)
-    located = (problem.rpartition(" @ ") for problem in problems)
-    raise ValueError(
-        "; ".join(f"{key.lstrip('.')}: {what}" if key else what for what, _, key in located)
-    )
-
-
-def _describe(error: BaseException, cls: type | None) -> str:
-    if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        known = ", ".join(field.name for field in attrs.fields(error.cl))
-        return f"unknown key {', '.join(map(repr, sorted(error.extra_fields)))} (known: {known})"
-    return "is required" if isinstance(error, KeyError) else str(error)
-
-
-def _only(description: str, *kinds: type, then: _Hook = lambda value, cls: cls(value)) -> _Hook:
-    def hook(value: Any, cls: Any) -> Any:
-        if type(value) not in kinds:
-            raise ValueError(f"must be {description}")
-        return then(value, cls)
-
-    return hook
-
-
-def _literal(value: Any, cls: Any) -> Any:
-    if value not in get_args(cls):
-        raise ValueError(f"must be {' or '.join(map(repr, get_args(cls)))}")
+    problems: list[str] = []
+    value: T = _read(raw, cls, name, problems)
+    if problems:
+        raise ValueError("; ".join(problems))
     return value
 
 
-def _list(value: Any, cls: Any) -> Any:
-    items = [_converter.structure(item, get_args(cls)[0]) for item in value]
-    return items if get_origin(cls) is list else tuple(items)
+def _read(raw: Any, cls: Any, key: str, problems: list[str]) -> Any:
+    try:
+        return _convert(raw, cls, key, problems)
+    except (ValueError, OverflowError) as error:
+        problems.append(f"{key.lstrip('.')}: {error}" if key else str(error))
+        return None
 
 
-def _is_a(*origins: Any) -> Callable[[Any], bool]:
-    return lambda cls: get_origin(cls) in origins
+def _convert(raw: Any, cls: Any, key: str, problems: list[str]) -> Any:
+    kind, inner = get_origin(cls) or cls, get_args(cls)
+    if kind is Any or (raw is None and NoneType in inner):
+        return raw
+    if kind in (Union, UnionType):  # with None
+        return _convert(raw, inner[0], key, problems)
+    if kind is Literal:
+        if raw not in inner:
+            raise ValueError(f"must be {' or '.join(map(repr, inner))}")
+        return raw
+    description, types = _SHAPES[dict if attrs.has(kind) else kind]
+    if type(raw) not in types:
+        raise ValueError(f"must be {description}")
+    if attrs.has(kind):
+        return _instance(raw, kind, key, problems)
+    if isinstance(raw, dict):
+        return {k: _read(item, inner[1], f"{key}[{k!r}]", problems) for k, item in raw.items()}
+    if isinstance(raw, list):
+        items = [_convert(item, inner[0], key, problems) for item in raw]
+        return items if kind is list else tuple(items)
+    return kind(raw)
 
 
-_converter = cattrs.Converter(forbid_extra_keys=True)
-_converter.register_structure_hook(bool, _only("true or false", bool))
-_converter.register_structure_hook(int, _only("a whole number", int))
-_converter.register_structure_hook(float, _only("a number", int, float))
-_converter.register_structure_hook(str, _only("a string", str))
-_converter.register_structure_hook_func(_is_a(Literal), _literal)
-_converter.register_structure_hook_func(
-    _is_a(list, tuple, Sequence), _only("a list", list, then=_list)
-)
-_converter.register_structure_hook_factory(
-    _is_a(dict, Mapping),
-    lambda cls: _only("a table", dict, then=_converter.gen_structure_mapping(cls)),
-)
-_converter.register_structure_hook_factory(
-    attrs.has,
-    lambda cls: _only("a table", dict, then=_converter.gen_structure_attrs_fromdict(cls)),
-)
+def _instance(raw: dict[str, Any], cls: Any, key: str, problems: list[str]) -> Any:
+    fields, values, earlier = attrs.fields_dict(attrs.resolve_types(cls)), {}, len(problems)
+    for name, field in fields.items():
+        if name in raw:
+            values[name] = _read(raw[name], field.type, f"{key}.{name}", problems)
+        elif field.default is attrs.NOTHING:
+            problems.append(f"{key}.{name}: is required".lstrip("."))
+    if unknown := ", ".join(map(repr, sorted(raw.keys() - fields.keys()))):
+        raise ValueError(f"unknown key {unknown} (known: {', '.join(fields)})")
+    return cls(**values) if len(problems) == earlier else None
