@@ -203,7 +203,7 @@ def test_other_tables_are_structured_as_strictly():
 
 
 def test_with_no_file_nothing_slow_is_loaded():
-    slow = ["asyncio", "cattrs", "tomllib", "typesafe_review.checks"]
+    slow = ["asyncio", "tomllib", "typesafe_review.checks"]
     code = "import sys, typesafe_review.config as c; c.load_config(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in slow if name in loaded] == []

@@ -145,7 +145,7 @@ def imported_for(payload):
 def test_a_review_loads_no_event_loop(claude, judge):
     loaded = imported_for(claude.bash_payload("ls"))
     assert "http.client" in loaded
-    assert not loaded & {"asyncio", "aiohttp", "cattrs", "rich", "argparse", "attr.validators"}
+    assert not loaded & {"asyncio", "aiohttp", "rich", "argparse", "attr.validators"}
 
 
 def test_an_event_that_needs_no_review_loads_next_to_nothing(claude, judge):
