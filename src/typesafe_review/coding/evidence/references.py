@@ -7,6 +7,7 @@ import builtins
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from .source import METHOD, Declaration, Import, Mention, Source
@@ -25,7 +26,7 @@ _GLOBALS = {
 }
 # Members of the standard types, which any object may have.
 _COMMON_MEMBERS = frozenset(
-    [name for kind in (str, dict, list, set) for name in dir(kind)]
+    [name for kind in (str, dict, list, set, Path) for name in dir(kind)]
     + "close open read write flush send name path value data text json type size length push map "
     "filter forEach has delete set then catch slice includes toString toJSON valueOf equals "
     "hashCode len iter next clone new run start stop String Error Close constructor".split()
