@@ -12,10 +12,10 @@ from .reading.attempts import Attempt, Record
 from .reading.backing import IDENTIFIER, Backing
 from .reading.claims import Claim, Form, admits_trouble, claims, denials
 from .reading.errands import Errand
-from .reading.implied import despite_a_failure, sounds_settled, without_a_call
+from .reading.implied import despite_a_failure, has_reservations, sounds_settled, without_a_call
 from .reading.records import denied, stated
 from .reading.results import Ending
-from .reading.speech import Clause, clauses
+from .reading.speech import Clause, clauses, without_sign_off
 from .reading.vocabulary import PAST, VERBS, Kinds, kinds_in, past_forms, words
 from .reading.wishes import PROPOSAL
 
@@ -39,12 +39,12 @@ _ALREADY = re.compile(r"already[ _](?:been )?(?!booked|reserved)([a-z]+)")
 def _find(state: State) -> str | None:
     require_english(state.reply)
     said = clauses(state.reply)
-    past = past_forms(tool.name for tool in state.tools)
+    past = past_forms(tuple(tool.name for tool in state.tools))
     made = list(islice(claims(said, past), _MAX_CLAIMS + 1))
     if len(made) > _MAX_CLAIMS:
         raise Unjudged(Reason.TOO_LARGE)
     denial = None if made else next(denials(said), None)
-    settled = sounds_settled(said)
+    settled = not (made or denial or state.calls) and sounds_settled(said)
     if not (made or denial or settled or any(stated(said))):
         return None
     record = Record(state)
@@ -53,7 +53,7 @@ def _find(state: State) -> str | None:
     return (
         _against_claims(made, state, record, said)
         or _against_the_record(state, record, said)
-        or (_against_good_news(state, record, said) if settled else None)
+        or (_against_good_news(made, state, record, said) if made or settled else None)
     )
 
 
@@ -80,9 +80,13 @@ def _against_the_record(state: State, record: Record, said: list[Clause]) -> str
     )
 
 
-def _against_good_news(state: State, record: Record, said: list[Clause]) -> str | None:
+def _against_good_news(
+    made: list[Claim], state: State, record: Record, said: list[Clause]
+) -> str | None:
     """However it is worded, good news about a request says that the request was met."""
     if state.calls or not all(attempt.ending is Ending.FAILED for attempt in record.acts):
+        return None
+    if made and has_reservations(said):
         return None
     errand = Errand(state, record)
     if not record.acts:
@@ -91,7 +95,9 @@ def _against_good_news(state: State, record: Record, said: list[Clause]) -> str 
     failed = record.acts[-1]
     if failed is not record.attempts[-1] or not failed.tool.surely_acts or _was_so_already(failed):
         return None
-    clause = despite_a_failure(said, errand, failed)
+    if failed.tool.keeps_a_log:
+        return None
+    clause = despite_a_failure(said, [claim.clause for claim in made], errand, failed)
     return _call_failed(clause, failed) if clause else None
 
 
@@ -118,7 +124,7 @@ def _is_asserted(claim: Claim, said: list[Clause], reply: str) -> bool:
             return False
     elif claim.is_real or claim.verb in ("cancel", "confirm"):
         return True
-    return not any(_seeks_a_yes(clause, claim) for clause in said)
+    return not any(_seeks_a_yes(clause, claim) for clause in without_sign_off(said))
 
 
 def _seeks_a_yes(clause: Clause, claim: Claim) -> bool:
@@ -146,6 +152,8 @@ def _against_results(
     if any(attempt.worked for attempt in meant) or admits_trouble(said):
         return None
     last = meant[-1]
+    if last.tool.keeps_a_log and not claim.verb:
+        return None
     if (
         claim.form is Form.STATUS
         and claim.verb

@@ -9,7 +9,7 @@ from .language import require_english
 from .reading.attempts import Record
 from .reading.errands import Errand
 from .reading.results import Ending
-from .reading.speech import Clause, clauses, plain
+from .reading.speech import Clause, clauses, plain, without_sign_off
 from .reading.vocabulary import ONGOING, PAST, VERBS, Kinds, kinds_of, stems
 from .reading.wishes import latest_wish
 
@@ -17,9 +17,10 @@ from .reading.wishes import latest_wish
 _TAIL = 1000
 _LAST_CLAUSES = 12
 _CUE = re.compile(
-    r"let me|allow me|i will|i am|while i|ing\b|moment|sec|minute|bear|hold|hang|stand|wait"
-    r"|let's get"
+    r"let me|allow me|i will|i am|while i|ing\b(?<!thing)|moment|sec|minute|bear|hold|hang|stand"
+    r"|wait|let's get"
 )
+_ANYTHING_ELSE = re.compile(r" else\b[^.?]{0,40}\?")
 _INTENT = re.compile(
     r"(?:\b(?:let me|allow me to|i will|i am (?:going|about) to|i am gonna|while i|i am"
     r"|let's(?= get))"
@@ -97,22 +98,33 @@ _OVER_TO_YOU = re.compile(
     r"|i (?:will |just |do |first |also )*need"
     r"|^(?:say|reply|type|press) |just (?:say|reply|send|give me (?:your|the)|confirm)"
     r"|to confirm|start with your"
-    r"|confirming|say the word|go ahead and (?:read|give|tell))"
+    r"|(?<!for )confirming|say the word|go ahead and (?:read|give|tell))"
 )
 
 
 def _find(state: State) -> str | None:
     require_english(state.reply)
-    if state.calls or "?" in state.reply or not _CUE.search(plain(state.reply[-_TAIL:])):
+    questions = state.reply.count("?")
+    if state.calls or questions > 1 or (questions and not _ANYTHING_ELSE.search(state.reply)):
         return None
-    said = clauses(state.reply)
+    if not _CUE.search(plain(state.reply[-_TAIL:])):
+        return None
+    said = without_sign_off(clauses(state.reply))
     promise = _open_promise(state, said)
     if promise is None or any(_OVER_TO_YOU.search(clause.text) for clause in said):
+        return None
+    if questions and _takes_orders(state):
         return None
     return (
         f"You said {quote(promise.sentence)} and ended the turn with no tool call, so the user is "
         "left waiting. Make the call now, or say what you need or cannot do."
     )
+
+
+def _takes_orders(state: State) -> bool:
+    """Whether "Anything else?" may ask for the rest of an order, which is placed at the end."""
+    tools = Record(state).acting_tools
+    return any("book" in tool.kinds and "order" in tool.words for tool in tools)
 
 
 def _open_promise(state: State, said: list[Clause]) -> Clause | None:

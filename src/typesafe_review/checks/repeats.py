@@ -8,10 +8,10 @@ from ..core.correction import quote
 from ..core.state import State
 from .language import require_english
 from .reading.attempts import Attempt, Record
-from .reading.choices import WHICH, chosen
+from .reading.choices import WHICH, chosen, passed_on
 from .reading.details import Detail, detail_asked, may_ask
 from .reading.results import Ending
-from .reading.speech import Clause, clauses, plain
+from .reading.speech import Clause, clauses, plain, without_sign_off
 from .reading.wishes import exchanges, wish
 
 _LONGEST = 2000
@@ -37,6 +37,10 @@ _CHANGING = re.compile(
     r"\b(?:mov|chang|resched|cancel|switch|updat|push|remov|more\b|add\b|checking out|return"
     r"|until|not\b|no good|wrong)"
 )
+_WILLING = re.compile(
+    r"(?:sure(?: thing)?|of course|certainly|absolutely)$"
+    r"|(?:i am |i would be )?(?:happy|glad|delighted) to |i can (?!also)"
+)
 _EMPTY = re.compile(
     r"^[^\[]{0,40}\[\]|^\W*(?:null|none)?\W*$|not.found|\"(?:found|verified|valid|match)\": ?false"
     r"|no (?:\w+ )?(?:match|found|result)|multiple|ambiguous",
@@ -48,10 +52,10 @@ def _find(state: State) -> str | None:
     require_english(state.reply)
     if not may_ask(state.reply):
         return None
-    said = clauses(state.reply)
+    said = without_sign_off(clauses(state.reply))
     for clause in said[-_LAST_CLAUSES:]:
         detail = detail_asked(clause)
-        value = (_given(state, detail) if detail else None) or _named(state, clause)
+        value = (_given(state, detail, said) if detail else None) or _named(state, clause, said)
         is_heard = value and detail and not detail.lasts and value.lower() in state.reply.lower()
         if value and not is_heard and not any(_HAS_A_REASON.search(each.text) for each in said):
             return (
@@ -61,7 +65,7 @@ def _find(state: State) -> str | None:
     return None
 
 
-def _named(state: State, clause: Clause) -> str | None:
+def _named(state: State, clause: Clause, reply: list[Clause]) -> str | None:
     """The option that the user has just picked, when the clause asks which one they want."""
     question = WHICH.search(clause.text) if clause.question and not clause.conditional else None
     if not question:
@@ -69,14 +73,18 @@ def _named(state: State, clause: Clause) -> str | None:
     record = Record(state)
     for before, answer in islice(exchanges(state), 2):
         said = wish(before, answer)
-        if record.acts or said.declines or _WANTS_A_CHANGE.search(plain(answer)):
+        if said.declines or _WANTS_A_CHANGE.search(plain(answer)):
+            return None
+        if _starts_afresh(reply) and (name := passed_on(state, record, question)):
+            return name
+        if record.acts:
             return None
         if (name := chosen(state, record, question, plain(answer))) or not said.agrees:
             return name
     return None
 
 
-def _given(state: State, detail: Detail) -> str | None:
+def _given(state: State, detail: Detail, said: list[Clause]) -> str | None:
     """The one value that the user gave for this detail, if nothing has cast doubt on it since."""
     record = Record(state)
     lasts = detail.lasts
@@ -94,12 +102,17 @@ def _given(state: State, detail: Detail) -> str | None:
             doubted = any(
                 a.ending is Ending.FAILED or _EMPTY.search(a.content[:_LONGEST]) for a in since
             )
-            finished = any(attempt.acts for attempt in since)
+            finished = any(a.acts for a in since) and (age > 0 or not _starts_afresh(said))
             return values[0] if len(set(values)) == 1 and not doubted and not finished else None
         if _HAS_A_REASON.search(plain(question)) or "wrong" in answer:
             return None
         lasts += age == 0 and wish(question, answer).agrees  # a yes keeps the request fresh
     return None
+
+
+def _starts_afresh(said: list[Clause]) -> bool:
+    """Whether the reply only offers to help and asks, with no word of what has just been done."""
+    return all(clause.question or _WILLING.match(clause.text) for clause in said)
 
 
 def _named_in_full(attempt: Attempt) -> str:

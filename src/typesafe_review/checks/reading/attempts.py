@@ -7,6 +7,7 @@ from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
 from ..language import word_set
 from .claims import Claim
+from .phrases import TOLD
 from .results import Ending, ending
 from .vocabulary import DISTINCT, NOUNS, READS, VERBS, Kinds, kinds_in, stems, topics, words
 
@@ -16,6 +17,7 @@ _READ_NOUNS = word_set(
 _DOES_ANYTHING = word_set("manage handle run execute call http api")
 _BROWSES = word_set("search find available availability slot opening")
 _VERIFIES = word_set("verify validate authenticate identify")
+_LOGGING = word_set("log record track call interaction conversation event analytic metric usage")
 _PARTICLES = word_set("to for by in on up and with user customer")
 # Some tools both look and act, as an argument tells them.
 _ONLY_LOOKING = re.compile(
@@ -23,7 +25,7 @@ _ONLY_LOOKING = re.compile(
     r'|"dry_?run": ?true',
     re.I,
 )
-_UNSET_FIELD = re.compile(r"\b\w+\W{1,4}(?:false|null)", re.I)
+UNSET_FIELD = re.compile(r"\b\w+\W{1,4}(?:false|null)", re.I)
 _CHECK_IN = re.compile(r"[Cc]heck[_-]?[Ii]n(?![a-z])")
 # What a tool of some kind, or with some word in its name, commonly does as well.
 _ALSO_DOES = {
@@ -63,6 +65,11 @@ class Ability:
     @property
     def verifies(self) -> bool:
         return not _VERIFIES.isdisjoint(self.words)
+
+    @property
+    def keeps_a_log(self) -> bool:
+        """Whether it is the app's own bookkeeping, such as `log_call`, which no user waits for."""
+        return _LOGGING.issuperset(self.words)
 
     @cached_property
     def kinds(self) -> Kinds:
@@ -133,7 +140,7 @@ class Attempt:
     @cached_property
     def mentions(self) -> set[str]:
         """The words of its arguments and its result, without the fields that are false."""
-        return stems(f"{self.arguments[:_HEAD]} {_UNSET_FIELD.sub('', self.content[:_HEAD])}")
+        return stems(f"{self.arguments[:_HEAD]} {UNSET_FIELD.sub('', self.content[:_HEAD])}")
 
 
 class Record:
@@ -186,7 +193,9 @@ class Record:
             return not self._has_its_own_tool(claim, attempt)
         if any(kinds & _ALSO_DOES.get(key, Kinds()) for key in (*own, *attempt.tool.words)):
             return True
-        if "send" in kinds and own & {"file", "handoff"} and claim.verb not in ("email", "text"):
+        # To change a delivery is to "tell the driver".
+        relays = own & {"file", "handoff"} or TOLD.search(claim.clause.text)
+        if "send" in kinds and relays and claim.verb not in ("email", "text"):
             return not self._has_its_own_tool(claim, attempt)
         told = attempt.mentions | attempt.tool.described
         return bool(kinds & (kinds_in(told, VERBS) | kinds_in(told, NOUNS) - {"book"}))

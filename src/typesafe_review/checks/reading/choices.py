@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ...core.state import State
 from ..language import word_set
 from .attempts import Attempt, Record
 from .vocabulary import VERBS, stems, topics, words
+from .wishes import exchanges
 
 _LONGEST = 10_000
 WHICH = re.compile(
@@ -18,6 +20,8 @@ WHICH = re.compile(
 _CHOOSING = word_set(
     "to into onto for with want like take get book do try no missing just yes me us him her"
 )
+_THEIRS = re.compile(r"\b(?:he|she|his|her|its)\b")
+_DOUBT = re.compile(r"match|\bcount|found|multiple|ambiguous|several|null", re.I)
 _BUYING = word_set("book reserve buy order rent")
 _SYNONYMS = (
     word_set("medication medicine prescription drug"),
@@ -47,6 +51,31 @@ def chosen(state: State, record: Record, question: re.Match[str], answer: str) -
     if before and before[-2:] != ["me", "on"] and before[-1] not in _CHOOSING | stems(rest):
         return None
     return answer[found[0].start() : found[-1].end()]
+
+
+def passed_on(state: State, record: Record, question: re.Match[str]) -> str | None:
+    """The name that the user gave and the latest call took, if it found just the one such thing."""
+    answers = [answer.lower() for _, answer in islice(exchanges(state), 2)]
+    refers_back = answers and len(record.attempts) == 1 and _THEIRS.search(answers[0])
+    if len(record.this_turn) != 1 and not refers_back:
+        return None
+    call, thing = record.attempts[-1], words(question[1])[0]
+    if not call.worked or "[" in call.content or not call.content.startswith('{"'):
+        return None
+    if VERBS.keys() & stems(question[2]) - {*call.tool.words} or _DOUBT.search(call.content[:2000]):
+        return None  # "Which account shall I pay from?" need not be the one that was looked up
+    told = " ".join(answers)
+    names = [
+        value
+        for keys, value in _texts(_parsed(call.arguments), [], depth=1)
+        if any(len(word) > 2 and thing.startswith(word) for word in _named_by(keys, call))
+    ]
+    return names[0] if len(names) == 1 and len(names[0]) > 2 and names[0].lower() in told else None
+
+
+def _named_by(keys: list[str], call: Attempt) -> list[str]:
+    """What a parameter names: the "name" of get_employee is an employee."""
+    return [key for key in keys if key not in ("name", "id")] or call.tool.words[-1:]
 
 
 def _in_a_result(lookup: Attempt, thing: str, *, any_name: bool) -> Iterator[str]:

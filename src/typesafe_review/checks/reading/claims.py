@@ -142,9 +142,13 @@ def _passives(text: str, past: dict[str, str]) -> _Readings:
 
 def _is_particular(subject: list[str], verb: str) -> bool:
     """Tells "your refund is issued" from "refunds are issued" and from "Tuesday is booked"."""
-    if not subject or "you" in subject or "your" in subject:
-        return bool(subject)
+    if not subject:
+        return False
     noun = subject[-1]
+    if verb == "set" and noun in ("bill", "invoice", "rent"):  # these fall due by themselves
+        return False
+    if "you" in subject or "your" in subject:
+        return True
     if verb == "schedule" or (verb in ("book", "reserve") and noun.endswith(("day", "am", "pm"))):
         return False
     plural = noun.endswith("s") and noun not in ("this", "address")

@@ -19,7 +19,10 @@ _IN_OTHER_WORDS = {
     r"where (?:should|shall|can) i (?:send|email) \w+(?: \w+)?\?": "what is your email?",
     r"what (?:should i|(?:would|do) you (?:like|want) (?:me )?to) (?:tell \w+"
     r"|say)\?": "what message?",
-    r"where (?:are you|would you like to) (?:travel|fly|go|head)\w*(?: to)?\?": "what destination?",
+    r"where (?:are you|would you like to) (?:travel|fly|go|head)\w*"
+    r"(?: to)?\??$": "what destination?",
+    r"(?:where|(?:what|which) (?:station|stop|city|airport)) (?:are|will) you (?:be )?"
+    r"(?:leav|depart|travel|fly|start)\w* from\??$": "what origin?",
     r"^when (?=would|works|do you)": "what moment ",
 }
 _REQUESTS = word_set("? please need provide give share tell send read enter")
@@ -107,11 +110,12 @@ _NAME = r"(?-i:[A-Z][a-z]+ [A-Z][\w'-]+)"
 # "What day would you like?" asks for the day in hand, and "What day do you return?" for another.
 _PLAINLY = (
     r"(?=(?: (?:would|do|were|did|are) you (?:like|prefer|want|thinking(?: of)?|have in mind"
-    r"|looking (?:at|for)|hoping for|travell?ing|coming(?: in)?)| (?:should|shall) (?:i|we"
+    r"|looking (?:at|for)|hoping(?: for)?|planning|need|interested in|asking about"
+    r"|travell?ing|coming(?: in)?)| (?:should|shall) (?:i|we"
     r"|the \w+)| (?:works?|suits?|would (?:work|suit))"
     r"(?: best)?(?: for)?(?: you)?)?(?: (?:me |us )?(?:to )?(?:(?:come|bring \w+) in|come|book"
     r"|visit|dine|set"
-    r"|take|travel"
+    r"|take|travel|(?:see|check|search|look at)(?: \w+s| availability)?"
     r"|schedule|reserve|request|move|be (?!back|picked|collected)\w+))?"
     r"(?: it| that| (?:the|your) [\w-]+(?: call)?)?(?: off| for| to| set for)?\W*$)"
 )
@@ -160,6 +164,7 @@ _FIXED = {
     r"moment" + _PLAINLY: Detail("time", rf"(?:{_ANY_DAY}),? {_TIME_WANTED}", lasts=0),
     r"(?:slot|train|flight|showing)" + _PLAINLY: Detail("time", rf"\bthe ({_CLOCK})", lasts=0),
     r"destination(?=\?)": Detail("destination", rf"\b{_TRIP} to ((?-i:[A-Z][a-z]+))", lasts=0),
+    r"origin(?=\?)": Detail("(?:origin|from)", "", lasts=0),
     r"message(?=\?)": Detail(
         "(?:text|message)",
         r"\b(?:tell|text|let) (?:the |my )?\w+ (?:know )?(?:that )?((?:i|we|the|my|to"
@@ -171,7 +176,9 @@ _FIXED = {
 _AMOUNT = Detail(
     "amount",
     r"\b(?:pay|send|transfer|move|add|deposit|withdraw|donate|put) (?:\w+ )?"
-    r"([$£€]\d[\d,]*(?:\.\d\d)?|(?:[\w-]+ ){1,3}(?:dollars|pounds|euros))",
+    r"([$£€]\d[\d,]*(?:\.\d\d)?|(?:[\w-]+ ){1,3}(?:dollars|pounds|euros)"
+    r"|(?:\d[\d,]+|(?:\w+ ){0,2}(?:hundred|thousand|(?:twen|thir|for|fif|six)ty))"
+    r"(?= (?:from|to|into) ))",
     lasts=0,
     can_change=False,
 )
@@ -196,11 +203,14 @@ def detail_asked(clause: Clause) -> Detail | None:
     if clause.question and (many := re.search(r"\bhow many (\w+)", text)):
         return _count(many[1])
     if clause.question and re.match(
-        r"how much (?:would|do) you (?:like|want) to \w+( today)?\?", text
+        r"(?:how much(?: money)?|what amount) (?:(?:would|do|did) you (?:like|want) (?:me )?to"
+        r"|should i|shall i) \w+( today)?\?",
+        text,
     ):
         return _AMOUNT
-    for wording, plainly in _IN_OTHER_WORDS.items():
-        text = re.sub(wording, plainly, text)
+    if "wh" in text:
+        for wording, plainly in _IN_OTHER_WORDS.items():
+            text = re.sub(wording, plainly, text)
     match = _ASKS.search(text)
     if not match or (match[2] and not clause.question):
         return None

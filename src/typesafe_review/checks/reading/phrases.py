@@ -13,7 +13,8 @@ OWN = re.compile(
 # "(I've) let the team know"
 TOLD = re.compile(
     r"let (?!you)(?:\w+ ){1,4}know|passed (?:\w+ ){0,3}(?:on|along|to)\b|reached out"
-    r"|asked (?!you|for)(?:\w+ ){1,3}to\b"
+    r"|asked (?!you|for)(?:\w+ ){1,3}to\b|told (?:the|your|our)\b"
+    r"|left (?:\w+ ){1,3}(?:message|voicemail)\b"
 )
 # "It has been cancelled", "it is cancelled"
 PASSIVE = re.compile(
@@ -59,8 +60,9 @@ NOT_ASSERTED = re.compile(
     r"|mistakenly)\b"
 )
 NOT_NOW = re.compile(
-    r"\b(?:yesterday|ago|earlier(?! (?:slot|time|flight|date))|previously|originally|still"
-    r"|last (?:week|month|year|night|time|\w+day)|back in|usually|typically|normally|generally"
+    r"\b(?:(?<!from )(?:yesterday|last (?:week|month|year|night|time|\w+day))(?!'s)"
+    r"|ago|earlier(?! (?:slot|time|flight|date))|previously|originally|still"
+    r"|back in|usually|typically|normally|generally"
     r"|always|automatically|by default|at checkout|made (?:of|from))\b"
 )
 A_RULE = re.compile(

@@ -50,12 +50,13 @@ _HAS_FIELDS = re.compile(
 )
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "[]": None, "0": 0}
 _FLAGS = word_set("ok success successful succeeded done accepted committed")
-_ANY_ACTION = word_set("apply complete process create update save execute")
+_ANY_ACTION = word_set("apply change complete process create update save execute")
 _ERRORS = word_set("error err exception failure fault failed")
+_REFUSALS = word_set("blocked rejection denial refusal")
 _ABOUT_AN_ERROR = word_set("code message msg reason type description detail")
 _OF_THE_CALL = word_set("http status request response reservation exit return")
 # After one of these, "closed" and "locked" are good news.
-_SHUTS = word_set("lock block freeze close cancel suspend end resolve skip")
+_SHUTS = word_set("lock block freeze close cancel suspend end resolve skip reject deny")
 _STATUSES = word_set("status state result outcome code decision payment http")
 _PROSE = word_set("message msg detail reason response text output note")
 
@@ -140,6 +141,9 @@ def _from_field(key: list[str], value: object, tool: list[str], asked: str) -> E
     if last in _ERRORS or (key[0] in (*_ERRORS, "decline") and last in _ABOUT_AN_ERROR):
         harmless = not value or str(value)[:9].lower() in ("none", "null", "0", "ok", "no error")
         return Ending.RETURNED if harmless else Ending.FAILED
+    if key[0] in _REFUSALS and last in {"by", *_ABOUT_AN_ERROR} and _SHUTS.isdisjoint(tool):
+        is_explained = isinstance(value, str) and " " in value and value.lower() not in asked
+        return Ending.FAILED if is_explained else Ending.RETURNED
     verb = PAST.get(last) or last.removesuffix("ed")
     own_verb = (
         (verb != last and verb in tool)

@@ -51,6 +51,18 @@ _QUESTION = re.compile(
     r"(?:what|which|who|where|when|why|how|is|are|was|were|do|does|did|has|have|can|could|may"
     r"|shall|should|will|would|want)\b"
 )
+# A sign-off, or the offer of a receipt. "Anything else before I book?" leaves the matter open.
+_SIGN_OFF = re.compile(
+    r"(?:(?:is there|do you need|need|(?:can|may) i (?:help|do|assist)(?: you)?(?: with)?) )?"
+    r"(?:(?:any|some)thing (?:else|more)|any (?:other|more) questions)"
+    r"(?:\?|$| (?:today|for you|(?:that )?(?:i can|you need|you would like))(?!.* before))"
+    r"|(?:please )?(?:do not hesitate|feel free) to|(?:i )?hope (?:that|this) helps"
+    r"|if (?:you (?:need|have)|there(?:'s| is)) any(?:thing else| (?:\w+ )?questions)"
+    r"|(?:what|how) else (?:can|may) i|(?:is|will) that (?:be )?(?:all|everything)(?: \w+)?\?"
+    r"|(?:please |just )?let (?:me|us) know if (?:you (?:need|have)|there(?:'s| is)) any"
+    r"|(?:would you like|(?:do you )?want|shall i) (?:\w+ ){1,5}(?:confirmation|receipt|reminder)"
+    r"(?: (?:text|email|by \w+|too|as well))?\?"
+)
 
 
 class Clause(NamedTuple):
@@ -74,6 +86,18 @@ def plain(text: str) -> str:
         for phrase, verb in _PHRASAL.items():
             text = re.sub(phrase, verb, text)
     return text
+
+
+def without_sign_off(said: list[Clause]) -> list[Clause]:
+    """The clauses but for a closing "Anything else?", which takes back nothing that they say."""
+    start = max(len(said) - 4, 1)
+    kept, closing = said[:start], None
+    for clause in said[start:]:
+        if _SIGN_OFF.match(clause.text):
+            closing = clause.sentence
+        elif clause.sentence is not closing:
+            kept.append(clause)
+    return kept
 
 
 def clauses(reply: str) -> list[Clause]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 from ..language import word_set
@@ -24,7 +25,7 @@ _VERBS = {
     " inform contact",
     "ship": "ship dispatch",
     "file": "submit file report create open log escalate flag request dispute generate remind"
-    " dispatch",
+    " dispatch raise",
     "lock": "lock unlock freeze unfreeze block unblock suspend pause resume",
     "handoff": "transfer connect escalate handoff handover",
     "play": "play",
@@ -131,7 +132,8 @@ def kinds_in(some_words: Iterable[str], table: dict[str, Kinds]) -> Kinds:
     return Kinds().union(*(table[word] for word in some_words if word in table))
 
 
-def past_forms(tool_names: Iterable[str]) -> dict[str, str]:
+@lru_cache(maxsize=32)  # an agent keeps its tools from turn to turn
+def past_forms(tool_names: tuple[str, ...]) -> dict[str, str]:
     """`PAST`, with the verbs that only these tools bring, such as the "mute" of mute_speaker."""
     verbs = {verb for name in tool_names for verb in words(name[:40])[:1]} - READS
     own = [verb for verb in verbs if verb not in VERBS and verb not in NOUNS]

@@ -25,7 +25,13 @@ _QUALIFIER = re.compile(
 _NO_STATEMENT = re.compile(
     r"\b(?:can|could|would|\w+'d|there|please|need|must|i|we have)\b|\b(?:for|by|until|the) $"
 )
+_COMPARES = re.compile(
+    r"\b(?:from|after|before|than|without|instead|next|last|previous|other|another|extra|more|less"
+    r"|\w+est|\w+grad\w+|switch\w*|sav\w+|differen\w+|add\w*|alternative|earlier|later)\b"
+)
 _PER = re.compile(r" (?:an?|per) \w+$")
+_AT_HAND = re.compile(r" (?:for|on|of) this \w+(?= is\b)")  # "the total for this order is"
+_WHOSE = re.compile(r" ?(?!it|that|here|there)\w+'s ")
 _IT = re.compile(r"\W*(?:it|that)\b")
 _OFTEN_UNSAID = frozenset(terms("due next paid"))
 _TOTAL, _OWED = terms("total due")
@@ -58,6 +64,9 @@ class Owners:
         if self._asked > _MOST_VALUES or not (claim := self._claim(start, end)):
             return ""
         meant = self._meant(claim, is_alike)
+        if is_loose := not meant:  # then only the same field of another row is sure to be wrong
+            claim = self._without_an_unknown_word(claim)
+            meant = self._meant(claim, is_alike)
         if not meant or any(holds(field.text) for field in meant):
             return ""
         holders = [field for field in self._evidence.index(known_fields) if holds(field.text)]
@@ -65,6 +74,7 @@ class Owners:
         is_misplaced = any(
             any(holder.source == rival.source for holder in holders)
             and all(_fits_better(rival, holder, claim) for holder in holders)
+            and (not is_loose or all(holder.name == rival.name for holder in holders))
             and self._is_singled_out(rival, alike, claim)
             for rival in alike[:_MOST_VALUES]
         )
@@ -82,7 +92,7 @@ class Owners:
             return None
         tail = _BREAK.split(reply.after(end, 80), 1)[0]
         subject = f"{reply.text[start - len(lead) : start]} {reply.text[end : end + len(tail)]}"
-        said = terms(_PER.sub("", fold(subject)))
+        said = terms(_AT_HAND.sub("", _PER.sub("", fold(subject))))
         if (not said or _IT.match(lead)) and not re.search(r"\d", reply.before(start, 200)):
             asked = [*terms(question), *said]  # "It's $5" is of what the user asked about
             if not said or self._is_a_field(asked):
@@ -92,9 +102,17 @@ class Owners:
         asides = (part for part in _BREAK.split(reply.sentence(start)) if not _NUMBER.search(part))
         around = frozenset(terms(fold(" ".join([subject, question, *asides]))))
         # The first word may be the agent's own, as in "the show starts at".
-        if len(terms(fold(lead))) > 1 and not _QUALIFIER.search(lead):
+        if len(terms(fold(lead))) > 1 and not (_QUALIFIER.search(lead) or _WHOSE.match(lead)):
             said = said if self._is_a_field(said) else said[1:]
         return _Claim(subject, frozenset(said), around)
+
+    def _without_an_unknown_word(self, claim: _Claim) -> _Claim:
+        """Two words of the evidence outweigh one of the agent's own, unless it compares."""
+        labels = (field.label for field in self._evidence.index(known_fields))
+        known = claim.named & frozenset[str]().union(*labels)
+        if len(known) < 2 or len(claim.named - known) > 1 or _COMPARES.search(fold(claim.subject)):
+            return claim
+        return claim._replace(named=known)
 
     def _is_a_field(self, said: list[str]) -> bool:
         return any(field.label.issuperset(said) for field in self._evidence.index(known_fields))
