@@ -50,7 +50,6 @@ class Turn:
         self.gate = Gate(reviewer.checks, policy, whole=whole)
         self.reviewer = reviewer
         self._plain = plain
-        # Not a `cached_property`: on Python 3.11 all turns would wait for its one lock.
         self._before = cache(partial(_read, context))
 
     async def run(self, draft: Draft) -> AsyncGenerator[Step, None]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from ..core.answers import Answers
 from ..core.check import Check, JudgedCheck, S
 from ..core.evaluator import Evaluation
+from ..core.lazy import lazy
 from ..core.reasons import Reason
 from ..core.redaction import mask
 from ..core.verdict import Verdict
@@ -54,7 +54,7 @@ class Session:
         """The time until the deadline."""
         return self.deadline - time.monotonic()
 
-    @cached_property
+    @lazy
     def judge(self) -> Judge | None:
         """The judge that the user's file or the environment chooses, if any."""
         try:

@@ -1,8 +1,8 @@
 """What the agent can do and has tried to do: its tools, and its calls paired with their results."""
 
 import re
-from functools import cached_property
 
+from ...core.lazy import lazy
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
 from ..language import word_set
@@ -45,7 +45,7 @@ class Ability:
         self.words = words(_CHECK_IN.sub("_checkin_", name[:200]))
         self._description = description[:_HEAD]
 
-    @cached_property
+    @lazy
     def reads(self) -> bool:
         """Whether it only looks things up."""
         if re.search(r"check out\b|\b(?:and|or)\b", " ".join(self.words)):
@@ -71,7 +71,7 @@ class Ability:
         """Whether it is the app's own bookkeeping, such as `log_call`, which no user waits for."""
         return _LOGGING.issuperset(self.words)
 
-    @cached_property
+    @lazy
     def kinds(self) -> Kinds:
         """The kinds of action in its name. Empty for a tool like `run_sql`, which could do any."""
         if not _DOES_ANYTHING.isdisjoint(self.words[:1]):
@@ -84,17 +84,17 @@ class Ability:
             kinds |= kinds_in(self.words, NOUNS)
         return kinds
 
-    @cached_property
+    @lazy
     def objects(self) -> frozenset[str]:
         """What it acts on: the "address" of update_address."""
         verb = next((word for word in self.words if word in VERBS), "")
         return frozenset(self.words) - _PARTICLES - {verb}
 
-    @cached_property
+    @lazy
     def described(self) -> set[str]:
         return stems(f"{self.name} {self._description}")
 
-    @cached_property
+    @lazy
     def topics(self) -> set[str]:
         return topics(f"{self.name} {self._description.partition('. ')[0]}")
 
@@ -114,7 +114,7 @@ class Attempt:
         self.turn = turn
         self.result: ToolResult | None = None
 
-    @cached_property
+    @lazy
     def acts(self) -> bool:
         """Whether it was meant to change something."""
         return not self.tool.reads and not _ONLY_LOOKING.search(self.arguments[:_HEAD])
@@ -124,7 +124,7 @@ class Attempt:
         """Whether it looked at what is on offer, and not at the user's own records."""
         return not self.acts and not (self.tool.reads and _BROWSES.isdisjoint(self.tool.words))
 
-    @cached_property
+    @lazy
     def ending(self) -> Ending:
         return ending(self.result, self.arguments) if self.result else Ending.RETURNED
 
@@ -137,7 +137,7 @@ class Attempt:
     def content(self) -> str:
         return self.result.content if self.result else ""
 
-    @cached_property
+    @lazy
     def mentions(self) -> set[str]:
         """The words of its arguments and its result, without the fields that are false."""
         return stems(f"{self.arguments[:_HEAD]} {UNSET_FIELD.sub('', self.content[:_HEAD])}")
@@ -169,7 +169,7 @@ class Record:
         self.attempts.append(Attempt(self.tools[name], arguments, self.turn))
         return self.attempts[-1]
 
-    @cached_property
+    @lazy
     def acting_tools(self) -> list[Ability]:
         return [tool for tool in self.tools.values() if not tool.reads]
 

@@ -1,8 +1,8 @@
 """What can stand behind a claim that no call of this turn was made for."""
 
 import re
-from functools import cached_property
 
+from ...core.lazy import lazy
 from ...core.state import State
 from ..language import word_set
 from .attempts import Ability, Attempt, Record
@@ -32,20 +32,20 @@ class Backing:
         self._record = record
         self._seen: dict[tuple[str, bool], bool] = {}
 
-    @cached_property
+    @lazy
     def latest(self) -> Wish:
         return latest_wish(self._state)
 
-    @cached_property
+    @lazy
     def _wishes(self) -> list[Wish]:
         return [wish(*exchange) for exchange in exchanges(self._state)]
 
-    @cached_property
+    @lazy
     def _prompt(self) -> str:
         said = (answer for _, answer in exchanges(self._state))
         return "\n".join((self._state.instructions, *said)).lower()
 
-    @cached_property
+    @lazy
     def _findings(self) -> str:
         results = (attempt.content for attempt in self._record.attempts)
         return "\n".join((*self._state.evidence, *results)).lower()
@@ -79,7 +79,7 @@ class Backing:
             return any(claim.kinds & tool.kinds or not tool.kinds for tool in tools)
         return any(tool in tools for tool in errand.tools(claim.clause.text))
 
-    @cached_property
+    @lazy
     def _errand(self) -> Errand:
         return Errand(self._state, self._record)
 
@@ -94,7 +94,7 @@ class Backing:
         cues = {word for table in (VERBS, NOUNS) for word in table if table[word] & claim.kinds}
         return not any(cue in self._setting for cue in cues)
 
-    @cached_property
+    @lazy
     def _setting(self) -> str:
         return f"{self._state.instructions.lower()} {self._findings}"
 

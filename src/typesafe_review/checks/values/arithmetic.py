@@ -5,8 +5,9 @@ Enough operands can make any number, so the longer a derivation, the fewer it ma
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import accumulate, combinations, islice
+
+from ...core.lazy import lazy
 
 # How many operands may take part in one step, in several, and as multipliers.
 _MOST_FOR_ONE_STEP = 60
@@ -42,33 +43,33 @@ class Arithmetic:
         self._factors = _first(factors, _MOST_FACTORS)
         self._shares = [share for r in _first(rates, 4) for share in (r, 1 - r, 1 + r)]
 
-    @cached_property
+    @lazy
     def multiples(self) -> Numbers:
         """An amount times or divided by a count, or a share of it."""
         factors = [*self._factors, *self._shares, *(1 / factor for factor in self._factors)]
         inverted = [1 / factor for factor in self._factors if factor % 1]  # an exchange rate
         return Numbers([*inverted, *(n * factor for n in self._amounts for factor in factors)])
 
-    @cached_property
+    @lazy
     def repeats(self) -> Numbers:
         """An amount taken a few times."""
         return Numbers(n * count for n in self._amounts for count in _SMALL_COUNTS)
 
-    @cached_property
+    @lazy
     def parts(self) -> Numbers:
         """An amount split a few ways."""
         return Numbers(n / count for n in self._amounts for count in _SMALL_COUNTS)
 
-    @cached_property
+    @lazy
     def pairs(self) -> Numbers:
         """The sum or difference of two amounts."""
         return Numbers(_sums_and_differences(self._amounts))
 
-    @cached_property
+    @lazy
     def sums(self) -> Numbers:
         return Numbers(map(sum, combinations(self._amounts, 2)))
 
-    @cached_property
+    @lazy
     def chains(self) -> Numbers:
         """Two or three steps, such as nights times a rate, plus a fee, plus tax."""
         amounts = self._amounts[:MOST_FOR_SEVERAL]
@@ -93,7 +94,7 @@ class Arithmetic:
             ]
         )
 
-    @cached_property
+    @lazy
     def bills(self) -> Numbers:
         """Each of the first few amounts taken some number of times, with a rate on one or all."""
         sums, factors = {0.0}, self._factors[:3]
@@ -109,7 +110,7 @@ class Arithmetic:
             ]
         )
 
-    @cached_property
+    @lazy
     def percentages(self) -> Numbers:
         """One amount as a share of another, or the change between them."""
         amounts = self._amounts[:MOST_FOR_SEVERAL]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
-from functools import cached_property
 from itertools import islice
 
+from ...core.lazy import lazy
 from ..language import WEEKDAYS
 from . import calendar
 from .calendar import DATE, ISO_DATE, Day, as_dates, known_dates
@@ -131,19 +131,19 @@ class _Dates:
             return True
         return not self._todays and not self._records_are_dated and self._speaks_relatively
 
-    @cached_property
+    @lazy
     def _speaks_relatively(self) -> bool:
         return bool(re.search(r"day\b|days\b|tomorrow|tonight|week", self._talk))
 
-    @cached_property
+    @lazy
     def _records_are_dated(self) -> bool:
         return bool(ISO_DATE.search(self._evidence.looked_up.text))
 
-    @cached_property
+    @lazy
     def _todays(self) -> list[date]:
         return self._evidence.index(calendar.todays)
 
-    @cached_property
+    @lazy
     def _known(self) -> set[tuple[int, int]]:
         written = self._evidence.written
         return {
@@ -152,18 +152,18 @@ class _Dates:
             *(day for name, days in _HOLIDAYS.items() if name in written.text for day in days),
         }
 
-    @cached_property
+    @lazy
     def _days_of_month(self) -> set[int]:
         sources = self._evidence.sources()
         return {day for source in sources for day in source.index(calendar.days_of_month_in)}
 
-    @cached_property
+    @lazy
     def _talk(self) -> str:
         """Where a relative date can stand: not in the prompt, whose weekdays are opening hours."""
         said = (message.text for message in self._evidence.messages)
         return "\n".join([self._evidence.looked_up.text, *map(fold, said)])
 
-    @cached_property
+    @lazy
     def _named_weekdays(self) -> set[int]:
         return calendar.weekdays_in(self._talk)
 

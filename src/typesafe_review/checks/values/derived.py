@@ -6,9 +6,9 @@ that the search would have found it.
 """
 
 import re
-from functools import cached_property
 from itertools import chain, islice
 
+from ...core.lazy import lazy
 from . import wording
 from .arithmetic import MOST_FOR_SEVERAL, Arithmetic, Numbers
 from .clock import times_in
@@ -207,17 +207,17 @@ class Derived:
             or self._in_one_step(low, high, money=False, any_pair=True)
         )
 
-    @cached_property
+    @lazy
     def _bills(self) -> Numbers:
         operands = self._operands
         amounts = [*operands.named, *operands.just_said(money=True)]
         return Arithmetic(amounts, operands.factors, operands.rates).bills
 
-    @cached_property
+    @lazy
     def _durations(self) -> Arithmetic:
         return Arithmetic(known_durations("", self._evidence), self._operands.implied_factors)
 
-    @cached_property
+    @lazy
     def _shows_its_working(self) -> bool:
         return len(re.findall(r"\d[\d.,]*", self._reply.text[:2000])) >= 3
 

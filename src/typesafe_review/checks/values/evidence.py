@@ -6,10 +6,11 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
+from ...core.lazy import lazy
 from ...core.reasons import Reason, Unjudged
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
@@ -70,7 +71,7 @@ class Source:
         index: T = self._indexes[build]
         return index
 
-    @cached_property
+    @lazy
     def words(self) -> frozenset[str]:
         return frozenset(words_of(self.text))
 
@@ -108,33 +109,33 @@ class Evidence:
         index: T = self._indexes[build]
         return index
 
-    @cached_property
+    @lazy
     def records(self) -> list[str]:
         """What the agent looked up or was handed, newest first."""
         items = reversed(self.state.transcript)
         return [*(i.content for i in items if isinstance(i, ToolResult)), *self.state.evidence]
 
-    @cached_property
+    @lazy
     def messages(self) -> list[Message]:
         """Newest first."""
         return [item for item in reversed(self.state.transcript) if isinstance(item, Message)]
 
-    @cached_property
+    @lazy
     def question(self) -> str:
         """What the user said last, in lower case and with numbers in digits."""
         text = next((message.text for message in self.messages if message.role == "user"), "")
         return in_digits(fold(text[:_QUESTION_READ]))
 
-    @cached_property
+    @lazy
     def arguments(self) -> list[str]:
         """Newest first."""
         return [i.arguments for i in reversed(self.state.transcript) if isinstance(i, ToolCall)]
 
-    @cached_property
+    @lazy
     def looked_up(self) -> Source:
         return Source(fold("\n".join(self.records)))
 
-    @cached_property
+    @lazy
     def written(self) -> Source:
         """All of the evidence."""
         parts = [
@@ -145,7 +146,7 @@ class Evidence:
         ]
         return Source(self.looked_up.text + "\n" + fold("\n".join(parts)))
 
-    @cached_property
+    @lazy
     def spoken(self) -> Source:
         """The lines that have number words, with those in digits."""
         lines = dict.fromkeys(self.written.text.replace('"', "\n").split("\n"))
@@ -165,11 +166,11 @@ class Evidence:
             count <= entries for entries in accumulate(map(self._entries_in, self.records))
         )
 
-    @cached_property
+    @lazy
     def has_foreign_speech(self) -> bool:
         return not all(map(is_english, {m.text for m in self.messages if m.role == "user"}))
 
-    @cached_property
+    @lazy
     def has_foreign_records(self) -> bool:
         texts = (self.state.instructions, *self.records)
         sample = _unescape("\n".join(text[:_LANGUAGE_SAMPLE] for text in texts))

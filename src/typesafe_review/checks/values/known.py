@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 
+from ...core.lazy import lazy
 from .arithmetic import Numbers
 from .evidence import Evidence, Source
 from .figures import DAY, HOUR, NUMBER, Measure, figure_at, known_durations, known_figures, to_float
@@ -102,7 +102,7 @@ class Known:
                 yield source.index(_plain_numbers)
             yield source.index(_other_notations)
 
-    @cached_property
+    @lazy
     def _by_measure(self) -> dict[Measure, Numbers]:
         figures = list(self._evidence.index(known_figures).all())
         return {
@@ -110,7 +110,7 @@ class Known:
             for measure in (Measure.MONEY, Measure.PERCENT, Measure.DURATION)
         }
 
-    @cached_property
+    @lazy
     def _durations(self) -> Numbers:
         return Numbers(known_durations("", self._evidence))
 

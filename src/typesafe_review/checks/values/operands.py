@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import chain, combinations
 
+from ...core.lazy import lazy
 from .arithmetic import MOST_LINES, Numbers, totals
 from .calendar import known_dates
 from .clock import MINUTES_A_DAY, known_times, present_times
@@ -49,7 +49,7 @@ class Operands:
     def just_said(self, *, money: bool) -> list[float]:
         return _values(chain(*self._known.said[:4]), money=money)
 
-    @cached_property
+    @lazy
     def prices(self) -> list[float]:
         # A price may stand under any name, as in {"economy": 130}, or under none.
         said, recorded, instructed, _ = self._known
@@ -64,13 +64,13 @@ class Operands:
                 unnamed += [f.value for f in figures if f.measure is Measure.OTHER and not f.key]
         return list(dict.fromkeys([*_values(self._all, money=True), *self._bills, *unnamed]))
 
-    @cached_property
+    @lazy
     def named(self) -> list[float]:
         """The prices of what the reply and the last few messages speak of."""
         said = (message.text[:2000] for message in self._evidence.messages[1:3])
         return _prices_named(" ".join([self.talk, *map(fold, said)]), self._evidence)
 
-    @cached_property
+    @lazy
     def are_all_named(self) -> bool:
         """Whether the user has set a whole sum, as in "an exam plus two X-rays?"."""
         question = self._evidence.question
@@ -83,11 +83,11 @@ class Operands:
             and len({*self.named, *self.just_said(money=True)}) <= MOST_LINES
         )
 
-    @cached_property
+    @lazy
     def counts(self) -> list[float]:
         return list(dict.fromkeys(_values(self._all, money=False)))
 
-    @cached_property
+    @lazy
     def factors(self) -> list[float]:
         """What a price may have been multiplied or divided by."""
         messages = zip(self._evidence.messages, self._known.said, strict=False)
@@ -108,11 +108,11 @@ class Operands:
             *asked[2:],
         ]
 
-    @cached_property
+    @lazy
     def implied_factors(self) -> list[float]:
         return [factor for cue, factor in _IMPLIED_FACTORS.items() if re.search(cue, self.talk)]
 
-    @cached_property
+    @lazy
     def rates(self) -> list[float]:
         """As fractions."""
         return [
@@ -123,7 +123,7 @@ class Operands:
             or f.key in ("apr", "apy", "discount", "tax_rate", "interest_rate")
         ] + [n for cue, n in _FRACTIONS.items() if re.search(cue, self._evidence.written.text)]
 
-    @cached_property
+    @lazy
     def totals(self) -> Numbers:
         """Of each field, within a result and across all of them."""
         across: dict[str, list[Figure]] = defaultdict(list)
@@ -138,20 +138,20 @@ class Operands:
                 sums += (sum(cells[start::width]) for start in range(width))
         return Numbers(sums)
 
-    @cached_property
+    @lazy
     def date_spans(self) -> list[float]:
         """The seconds between known dates."""
         dates = self._evidence.index(known_dates)[:_MOST_MOMENTS]
         return sorted({abs((a - b).days) * DAY for a, b in combinations(dates, 2)})
 
-    @cached_property
+    @lazy
     def long_spans(self) -> Numbers:
         """In seconds: from date to date, or what is left of a period."""
         periods = [n for n in known_durations("", self._evidence) if n >= DAY][:_MOST_MOMENTS]
         left = [abs(period - span) for period in periods for span in self.date_spans]
         return Numbers([*self.date_spans, *(span + DAY for span in self.date_spans[:2]), *left])
 
-    @cached_property
+    @lazy
     def short_spans(self) -> Numbers:
         """In seconds: from one known time to another. With many, only to the next, or to now."""
         times = self._evidence.index(known_times)
@@ -162,23 +162,23 @@ class Operands:
             sign * (a - b) % MINUTES_A_DAY * MINUTE for a, b in pairs for sign in (1, -1)
         )
 
-    @cached_property
+    @lazy
     def in_cents(self) -> bool:
         """Whether the results may count money in cents without saying so."""
         prices = _values(chain(*self._known.recorded), money=True)
         whole = all(price % 1 == 0 and not 0 < price < 100 for price in prices)
         return whole and self._evidence.mentions("currency", "amount")
 
-    @cached_property
+    @lazy
     def _stated(self) -> list[Figure]:
         return figures_in(self._opening)
 
-    @cached_property
+    @lazy
     def _all(self) -> list[Figure]:
         said, recorded, instructed, _ = self._known
         return list(chain(*said[:2], *recorded[:2], instructed, *said[2:], *recorded[2:]))
 
-    @cached_property
+    @lazy
     def _tables(self) -> list[dict[str, list[Figure]]]:
         tables: list[dict[str, list[Figure]]] = []
         for record in self._known.recorded:
@@ -187,7 +187,7 @@ class Operands:
                 tables[-1].setdefault(figure.key, []).append(figure)
         return tables
 
-    @cached_property
+    @lazy
     def _bills(self) -> list[float]:
         """The sum of each result's prices, alone and times their quantities."""
         sums = []

@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple
 
+from ...core.lazy import lazy
 from ...core.sentences import sentence_ends
 from .spoken import number_words
 
@@ -126,7 +126,7 @@ class Reply:
         start, end = self._sentence_bounds[index - 1 : index + 1]
         return self.lower[max(start, place - _REACH) : min(end, place + _REACH)].rstrip(' \n*"')
 
-    @cached_property
+    @lazy
     def _sentence_bounds(self) -> list[int]:
         return [0, *sentence_ends(self.text), len(self.text)]
 

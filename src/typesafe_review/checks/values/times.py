@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import combinations
 
+from ...core.lazy import lazy
 from .calendar import unix_times_in
 from .clock import (
     HOUR_CLOSE,
@@ -108,11 +108,11 @@ class Times:
             and (not records.index(times_in) or bool(records.index(_WINDOW.search)))
         )
 
-    @cached_property
+    @lazy
     def _known(self) -> list[int]:
         return self._evidence.index(known_times)
 
-    @cached_property
+    @lazy
     def _converted(self) -> set[int]:
         """The known times in every zone, if there is more than one zone in play."""
         written = self._evidence.written
@@ -123,7 +123,7 @@ class Times:
         step = 30 if re.search(r"\bist\b|india|kolkata", self._reply.lower + written.text) else 60
         return _moved(self._known, range(0, MINUTES_A_DAY, step))
 
-    @cached_property
+    @lazy
     def _worked_out(self) -> set[int]:
         """A known time moved by a known duration, as for boarding or the end of a visit."""
         durations = known_durations(self._reply.text, self._evidence)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any, TypeVar
 
 import attrs
 
 from ...core.answers import Answers
+from ...core.lazy import lazy
 from ...core.questions import Question
 from ...core.reasons import Reason
 from .. import audit
@@ -45,14 +45,14 @@ class Desk:
         )
         session.problems += problems
 
-    @cached_property
+    @lazy
     def paths(self) -> list[str]:
         """The real paths of the files that the event's call changes."""
         call = self.event.call
         paths = (os.path.expanduser(change.path) for change in call.changes) if call else ()
         return [os.path.realpath(os.path.join(self.event.cwd, path)) for path in paths]
 
-    @cached_property
+    @lazy
     def root(self) -> str | None:
         """The repository that the agent works in. One outside its projects is never read."""
         roots = [root for p in self.session.projects if (root := find_root(os.path.realpath(p)))]
@@ -61,7 +61,7 @@ class Desk:
                 return find_root(place)
         return roots[0] if roots else None
 
-    @cached_property
+    @lazy
     def call_view(self) -> dict[str, Any]:
         """The event's call and its result, for the judge."""
         assert self.event.call and self.event.result

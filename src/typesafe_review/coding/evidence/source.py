@@ -3,9 +3,9 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
+from ...core.lazy import lazy
 from .languages import code_of, language_of
 
 _MAX_LINE = 400
@@ -90,7 +90,7 @@ class Source:
         self.text = text
         self.language = language_of(path) or ""
 
-    @cached_property
+    @lazy
     def code(self) -> str:
         """The text without comments and strings."""
         return code_of(self.text, self.language)
@@ -105,7 +105,7 @@ class Source:
         blocks = self._outline[1]
         return blocks[bisect(blocks, start, key=lambda block: block.start) - 1]
 
-    @cached_property
+    @lazy
     def _outline(self) -> tuple[dict[Declaration, str], list[Block]]:
         """The declarations and where each block starts, going by indentation."""
         found: dict[Declaration, str] = {}
@@ -176,7 +176,7 @@ class Source:
             found.add((name, None if lasts else block))
         return found
 
-    @cached_property
+    @lazy
     def imports(self) -> list[Import]:
         """What a Python or JavaScript file imports or passes on."""
         return [
