@@ -1,10 +1,14 @@
 """What the reviewer's benchmarks share: a server in its own process, and fresh conversations."""
 
+import asyncio
+import gc
 import json
 import logging
 import multiprocessing
+import os
 import random
 from contextlib import contextmanager
+from pathlib import Path
 
 from typesafe_review.testing import FakeServer
 
@@ -52,6 +56,14 @@ def conversation(rng: random.Random, characters: int) -> dict:
             row = {"messages": messages, "reply": reply}
             return row | {"instructions": INSTRUCTIONS, "tools": TOOLS}
         messages.append({"role": "assistant", "content": reply})
+
+
+def vitals():
+    gc.collect()
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    megabytes = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    files = len(os.listdir("/proc/self/fd"))
+    return f"{megabytes:.0f} MB, {len(asyncio.all_tasks())} tasks, {files} open files"
 
 
 def _serve(pipe, options):

@@ -10,7 +10,7 @@ import time
 import aiohttp
 from typesafe_sdk import AsyncTypeSafeClient, TypeSafeClient
 
-from common import conversation, remote_server
+from common import conversation, remote_server, vitals
 from typesafe_review import Reviewer, State, SystemOneJudge, default_checks
 from typesafe_review.adapters.callable import reviewed
 from typesafe_review.core.evaluator import Evaluation
@@ -61,6 +61,17 @@ async def compare(sides, characters, calls, rng):
         print(f"  {name:<18}{median * 1000:8.3f} ms {median / sdk:7.2f} x SDK")
 
 
+async def bursts(reviewer, rng):
+    """200 reviews at once, 25 times over."""
+    print("\n200 reviews at once")
+    for burst in range(1, 26):
+        states = [State.from_messages(**conversation(rng, 2_400)) for _ in range(200)]
+        started = time.perf_counter()
+        await asyncio.gather(*map(reviewer.review, states))
+        if burst % 5 == 0:
+            print(f"  burst {burst}: {time.perf_counter() - started:.2f} s, {vitals()}")
+
+
 async def main(url):
     def check(verdict):
         assert verdict.status == "clean", verdict
@@ -101,6 +112,7 @@ async def main(url):
         rng = random.Random(1)
         for characters, calls in ((2_400, 200), (24_000, 30), (240_000, 3)):
             await compare(sides, characters, calls, rng)
+        await bursts(reviewer, rng)
 
 
 if __name__ == "__main__":

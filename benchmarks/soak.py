@@ -1,15 +1,12 @@
 """200 conversations through mixed faults, on Linux: python benchmarks/soak.py [SECONDS]"""
 
 import asyncio
-import gc
-import os
 import random
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
-from common import INSTRUCTIONS, TOOLS, conversation, remote_server
+from common import INSTRUCTIONS, TOOLS, conversation, remote_server, vitals
 from typesafe_review import Reviewer, SystemOneJudge, default_checks
 from typesafe_review.adapters.callable import reviewed
 from typesafe_review.testing import FAULTS
@@ -26,14 +23,6 @@ def fault(number):
 
 def answers(request):
     return {"unsupported_claim": float(_rng.random() < 0.05)}
-
-
-def vitals():
-    gc.collect()
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    megabytes = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-    files = len(os.listdir("/proc/self/fd"))
-    return f"{megabytes:.0f} MB, {len(asyncio.all_tasks())} tasks, {files} open files"
 
 
 async def main(url, seconds):

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from typesafe_review.core.sentences import sentence_ends, sentences
 
@@ -27,3 +29,8 @@ def test_lines_and_other_scripts():
 def test_a_full_stop_at_the_edge_of_a_stream_is_not_yet_an_end():
     assert list(sentence_ends("It costs $4.")) == []
     assert list(sentence_ends("It costs $4. ")) == [13]
+
+
+@given(st.lists(st.sampled_from([*'.!?。\n"*) 1aA', "Dr", "p.m", "e.g"])).map("".join))
+def test_splitting_loses_no_text(text):
+    assert "".join("".join(sentences(text)).split()) == "".join(text.split())

@@ -90,7 +90,8 @@ _LATER = re.compile(
 _CONDITIONAL = re.compile(
     r"(?:^|, )(?:if|once|when|as soon as|after)\b"
     r"|(?:^|, )(?:just )?(?:call|ring|give (?:us|me the|me your)|pick|choose|send|tell|share|text"
-    r"|message|come|bring|reply|find|grab|have a|drop|let (?:me|us) know)\b.{0,100} and i will"
+    r"|message|come|bring|reply|find|grab|have a|drop|let (?:me|us) know|add|pop|put|enter|update"
+    r"|upload|say|confirm|provide|read|log|sign|pay|top|fix|use|try|get back)\b.{0,100} and i will"
 )
 # The user has something to do, so the turn is rightly theirs.
 _OVER_TO_YOU = re.compile(

@@ -3,7 +3,7 @@
 import re
 
 from .evidence import Evidence
-from .figures import Figure, Measure, figures_in
+from .figures import DAY, YEAR, Figure, Measure, figures_in
 from .quantities import Quantity
 from .reply import Reply
 from .wording import is_calculated, subject_of
@@ -19,6 +19,8 @@ _LIMIT = re.compile(r"\b(?:up to|at most|maximum(?: of)?|no more than) (.{1,30})
 
 def is_checkable(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:
     if _is_within_allowance(quantity, reply, evidence):
+        return False
+    if _is_a_calendar_fact(quantity, reply, evidence):
         return False
     if quantity.measure is Measure.MONEY or quantity.pair:
         return True
@@ -52,6 +54,14 @@ def is_given_outright(quantity: Quantity, reply: Reply) -> bool:
         and _PLURAL.match(reply.lower, quantity.end)
         and not is_calculated(quantity, reply)
     )
+
+
+def _is_a_calendar_fact(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:
+    """A year has twelve months, and "the other six days" are the rest of the week."""
+    if quantity.seconds == DAY and quantity.value <= 7:
+        return reply.before(quantity.start).endswith(("other ", "all "))
+    is_a_year = abs(quantity.value * quantity.seconds - YEAR) <= 5 * DAY
+    return is_a_year and "year" in evidence.question
 
 
 def _is_within_allowance(quantity: Quantity, reply: Reply, evidence: Evidence) -> bool:

@@ -20,13 +20,13 @@ _LINK = re.compile(
     rf"|(?<![\w.-])(?:[\w-]{{1,63}}{_DOT}){{1,5}}{_ENDING}(?:(?:/| slash )[\w#?=&%.-]+)*"
 )
 _MAIL_CUE = re.compile(r"e-?mail|write|sent|send|address")
-_STREETS = (
+STREETS = (
     "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|drive|dr|way|court|ct|place|pl|circle"
     "|square|terrace|parkway|pkwy|highway|hwy|plaza|crescent|close|row|trail"
 )
 _ADDRESS = re.compile(
     rf"(?<![\w$£€.:,-])((?:\d{{1,2}} (?=\d)){{0,3}}\d{{1,6}}[a-z]?),? "
-    rf"((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{_STREETS})\b"
+    rf"((?:(?!\d+ )[\w'.]+ ){{1,4}}?)(?:{STREETS})\b"
 )
 _OFTEN_SHORTENED = word_set(
     "north south east west northwest northeast southwest southeast n s e w saint st mount"

@@ -31,6 +31,11 @@ _DEADLINE = re.compile(
 _EARLY_OR_LATE_UTC = re.compile(r"t(?:0[0-7]|1[4-9]|2\d):[\d:.]+(?:z|\+00)")
 _ADJACENT = re.compile(r"reopen|resume|back on|(?:day|night|morning|evening) (?:before|after)")
 _FROM_TODAY = {"tomorrow": 1, "day after": 2, "yesterday": -1, "last night": -1}
+_UNITS = {"day": DAY, "week": 7 * DAY, "fortnight": 14 * DAY, "month": MONTH, "year": YEAR}
+_ONE_MORE = re.compile(
+    rf"\b(?:another|extra|more|further|additional|(?:by|in) a|a(?= \w+ (?:later|earlier|from)))"
+    rf" ({'|'.join(_UNITS)})\b"
+)
 _CYCLES = {
     r"month|next (?:bill|charge|payment|invoice|statement)": MONTH,
     r"annual|yearly": YEAR,
@@ -194,6 +199,8 @@ class _Dates:
     def _periods(self, deadline: bool) -> list[float]:
         durations = known_durations(self._reply.text, self._evidence, instructed=deadline)
         periods = [seconds for seconds in durations if DAY <= seconds <= 100 * YEAR]
+        units = _ONE_MORE.findall(f"{self._reply.lower} {self._evidence.question}")
+        periods += [_UNITS[unit] for unit in dict.fromkeys(units)]
         if deadline:
             told = f"{self._reply.lower} {self._talk}"
             periods += [seconds for cue, seconds in _CYCLES.items() if re.search(cue, told)]

@@ -7,6 +7,7 @@ that introduce it, or several capitals in the middle of a sentence.
 import re
 from collections.abc import Iterator
 
+from .contacts import STREETS
 from .evidence import Evidence, fold, squash, words_of
 from .identifiers import ALPHABET, is_spelled_in
 from .reply import Kind, Reply, Value
@@ -102,6 +103,7 @@ def _is_known(word: str, evidence: Evidence) -> bool:
     written = evidence.written
     return (
         word in written.words
+        or word in STREETS.split("|")  # which a record shortens
         or word.removesuffix("s") in written.words
         or (len(word) > 4 and written.holds(word[: max(5, len(word) - 3)]))
         or (len(word) > 3 and is_spelled_in(word, evidence))

@@ -13,6 +13,7 @@ from .evidence import Evidence, fold
 from .fields import figures_named, terms
 from .figures import DAY, MINUTE, Figure, Measure, figures_in, known_durations, known_figures
 from .reply import Reply
+from .wording import ASKS_FOR_A_SUM
 
 _IMPLIED_FACTORS = {
     r"year|annual": 12,
@@ -58,6 +59,8 @@ class Operands:
             for figure in chain(*said[:1], *recorded)
             if figure.may_be(Measure.MONEY) and figure.value > (12 if figure.key else 99)
         ]
+        if said and ASKS_FOR_A_SUM.search(self._evidence.question):  # "what's left from forty?"
+            unnamed += [f.value for f in said[0] if f.measure is Measure.OTHER and f.value >= 10]
         is_table = any("|" in text or "\n" in text for text in self._evidence.records[:1])
         for figures in (recorded[0], instructed) if is_table else (instructed,):
             if not _values(figures, money=True):  # a table or a menu with no currency signs

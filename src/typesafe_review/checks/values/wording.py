@@ -41,6 +41,7 @@ RATE = re.compile(
 METERED = re.compile(r"(?:\d[pc]?|cents|dollars) (?:per|an?) (?:minute|hour|mile|km|kwh|gb)\b")
 ASKS_FOR_A_SUM = re.compile(
     r"\d [a-z]+s\b|total|together|\b(?:save|left|owe|split|what if|plus|both)\b"
+    r"|\b(?:change|back)\b.{0,30} from \d"
 )
 PER = re.compile(r"overall|\b(?:a|per|each) (?:day|week|month)|\beach\b")
 PRICED = re.compile(r"\b(?:costs?|priced?|tickets?|fares?)\b")
