@@ -11,11 +11,13 @@ import pytest
 
 from support.states import PRIVATE, a_state
 from typesafe_review import (
+    Choice,
     CodeCheck,
     JudgedCheck,
     JudgeError,
     Noul,
     Reviewer,
+    Score,
     State,
     SystemOneJudge,
     Unjudged,
@@ -286,3 +288,14 @@ async def test_a_large_row_of_a_bulk_run_neither_times_out_nor_holds_up_the_othe
     await asyncio.sleep(0.05)
     other_row_done.set()
     assert (await large).status == "clean"
+
+
+def test_descriptions_in_questions_are_masked_too():
+    judge, secret = ScriptedJudge(), "password=hunter22"
+    questions = {
+        "a": Noul("A?", true=secret),
+        "b": Choice("B?", {"token": secret, "other": None}),
+        "c": Score("C?", ["Low", secret]),
+    }
+    assert Reviewer([], judge=judge).ask_sync("Hi", questions)["b"].choice == "token"
+    assert "hunter22" not in repr(judge.requests)

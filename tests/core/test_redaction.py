@@ -38,6 +38,8 @@ LABELLED = [
     "tool --password {} --verbose",
     "tool --api-key={}",
     "mysql -u root -p{} shop",
+    "shop:{}@tcp(db:3306)/shop",
+    'echo "{}" | docker login -u me --password-stdin',
     "redis-cli -h cache -a {} ping",
     "docker login -u me -p {}",
     "password: |\n  {}\n",
@@ -177,3 +179,7 @@ def test_masking_takes_any_text(text):
 def test_a_text_once_found_clean_is_masked_when_its_secret_becomes_known():
     assert mask(["I have otter9931."]) == ["I have otter9931."]
     assert mask(["I have otter9931.", "password=otter9931"])[0] == f"I have {MARKER}."
+
+
+def test_a_bot_token_is_masked():
+    assert mask(f"bot123456789:AA{BODY}/getMe") == "bot123456789:[masked bot_token #1]/getMe"

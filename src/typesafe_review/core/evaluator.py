@@ -8,7 +8,7 @@ import attrs
 
 from .answers import Answer, Answers
 from .check import Check, CodeCheck, JudgedCheck, Masker, S
-from .questions import Question
+from .questions import Choice, Question
 from .reasons import Reason, Unjudged
 from .verdict import Outcome, Status, Verdict
 
@@ -27,20 +27,31 @@ def masking_questions(mask: Masker, questions: dict[str, Question]) -> Masker:
 
     A rule may name the very secret that it protects, and a question may quote the conversation.
     """
-    texts = {id: q.instructions for id, q in questions.items() if _has_secret(mask, q.instructions)}
+    texts = {id: _wording(q) for id, q in questions.items() if _has_secret(mask, q)}
 
     def mask_both(state: Any) -> Any:
         masked, state = mask([list(texts.values()), state])
-        for id, text in zip(texts, masked, strict=True):
-            questions[id] = attrs.evolve(questions[id], instructions=text)
+        for id, wording in zip(texts, masked, strict=True):
+            if isinstance(question := questions[id], Choice):
+                wording["options"] = dict(zip(question.options, wording["options"], strict=True))
+            questions[id] = attrs.evolve(question, **wording)
         return state
 
     return mask_both if texts else mask
 
 
 @lru_cache(maxsize=256)
-def _has_secret(mask: Masker, text: str) -> bool:
-    return bool(mask(text) != text)
+def _has_secret(mask: Masker, question: Question) -> bool:
+    wording = _wording(question)
+    return bool(mask(wording) != wording)
+
+
+def _wording(question: Question) -> dict[str, Any]:
+    """Its fields, without the options' names, by which the answer comes back."""
+    fields = attrs.asdict(question, recurse=False)
+    if isinstance(question, Choice):
+        fields["options"] = list(question.options.values())
+    return fields
 
 
 class Evaluation(Generic[S]):

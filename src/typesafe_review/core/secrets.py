@@ -19,6 +19,7 @@ _SHAPES = {
     "aws_key": r"A[KS]IA[A-Z0-9]{16}\b",
     "google_key": r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}",
     "stripe_key": r"[sr]k_(?:live|test)_\w{10,}|whsec_\w{16,}",
+    "bot_token": r"(?<=\d{8}:)AA[\w-]{30,}",
     "api_key": r"(?:sk|xai|pplx|glpat|pypi|tvly|nvapi)-(?=[\w-]{0,80}(?:\d|[A-Za-z]{16}))[\w-]{16,}"
     r"|(?:sk|gsk|hf|npm|r8|dop_v1|shpat|shpss|lsv2_[a-z]{2}|dckr_pat|lin_api)_[A-Za-z0-9]{24}[\w-]*"
     r"|SG\.[\w-]{16,}+\.[\w-]{16,}|dapi[a-f0-9]{32}|hvs\.[\w-]{20,}",
@@ -37,6 +38,10 @@ _SOURCES = {
     r"""(?P<value>[^\s\0"'@]{1,200}+(?:@[^\s\0"'@/?]{0,100}(?=@)){0,5})@""",
     "signature": r"(?i)(?:(?<=[?&;])sig|(?<=[?&;-])signature)=(?P<value>[\w%+/=-]{16,})",
     "webhook": r"(?:hooks\.slack\.com/services|(?<=/api/web)hooks/\d{10,})/(?P<value>[\w/-]{20,})",
+    "dsn_password": r"""\w:(?P<value>[^\s\0"']{1,200})\Z""",
+    "piped_password": r"""(?:echo|printf) (?:-n |'?%s'? )?\\{0,15}["']?"""
+    r"""(?P<value>[^\s\0"'\\]{1,200})"""
+    r"""\\{0,15}["']? ?\|[^\n\0|]*\Z""",
     "login": r"""\ (?:-u ?|--user[ =])["']?[\w.@-]{0,100}:(?!\d+\b|//)(?P<value>[^\s\0"'\\]+)""",
     "password": r"(?:redis-cli [^\n\0|;&]{0,200}?(?<= )-a "
     r"|(?i:identified (?:with \w{1,40} )?by) (?=')"
@@ -59,6 +64,8 @@ _ANCHORS = {
         **dict.fromkeys((b"mysql", b"mariadb", b"sshpass", b"login ", b"redis-cli"), "password"),
     },
 }
+# These come after their secret, so the pattern is tried on what leads up to them.
+_CLOSERS = {"@tcp(": "dsn_password", "--password-stdin": "piped_password"}
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_.-").encode()
 _RUNS = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
 
@@ -82,6 +89,7 @@ def find_secrets(text: str) -> list[Span]:
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
     spans = list(_shaped(text, lowered.translate(_RUNS) + b" "))
     spans += [Span(*secret) for secret in find_labelled(text, lowered)]
+    spans += _closed(text)
     anchors = [
         item for sign, group in _ANCHORS.items() if sign in lowered for item in group.items()
     ]
@@ -93,6 +101,16 @@ def find_secrets(text: str) -> list[Span]:
                 spans.append(Span(*found.span("value"), kind))
             at = lowered.find(anchor, found.end() if found else at + 1)
     return spans
+
+
+def _closed(text: str) -> Iterator[Span]:
+    for closer, kind in _CLOSERS.items():
+        start = 0
+        while (at := text.find(closer, start)) >= 0:
+            found = _pattern(kind).search(text, max(start, at - 400), at)
+            if found and not is_placeholder(found["value"]):
+                yield Span(*found.span("value"), kind)
+            start = at + 1
 
 
 def _shaped(text: str, runs: bytes) -> Iterator[Span]:
