@@ -15,6 +15,7 @@ _ASKS = re.compile(
     r" ?(?:your|the|an?) (.*)|\b(?:what|which) (.*)"
 )
 _IN_OTHER_WORDS = {
+    r"(?:day|date) and (?:what )?time|time and (?:what )?(?:day|date)": "moment",
     r"who am i (?:speaking|talking) (?:to|with)": "what is your name",
     r"where (?:should|shall|can) i (?:send|email) \w+(?: \w+)?\?": "what is your email?",
     r"what (?:should i|(?:would|do) you (?:like|want) (?:me )?to) (?:tell \w+"
