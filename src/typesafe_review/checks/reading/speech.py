@@ -40,8 +40,8 @@ _PHRASAL = {
     r"\bgone (?:out|over|off) to\b": "been sent to",
 }
 _BREAK = re.compile(
-    r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - | (?<!ahead )(?:and(?! running| (?:what )?(?:time|day|date) (?!of))"
-    r"|but|so) "
+    r"[,;:!.](?:\s|$)|[—–…()]|\.\.\.| - "
+    r"| (?<!ahead )(?:and(?! running| (?:what )?(?:time|day|date) (?!of))|but|so) "
     r"|[.,!](?<=[a-z]{3}.)(?=[a-z]{1,20} )"
 )
 _CONDITION = re.compile(
