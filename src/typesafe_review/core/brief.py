@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import string
 from collections import Counter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +11,7 @@ from .check import Brief, Masker
 from .reasons import Reason, Unjudged
 from .transcript import Item, Message, ToolCall
 from .wire import to_json
+from .words import spaced
 
 if TYPE_CHECKING:
     from .state import State
@@ -23,8 +23,6 @@ _PASSAGE_LENGTH = 1200
 _PASSAGE = re.compile(
     rf".{{1,{_PASSAGE_LENGTH}}}(?:[\n.}},]\s|\Z)|.{{1,{_PASSAGE_LENGTH}}}", re.DOTALL
 )
-_SEPARATORS = (string.punctuation + string.whitespace).encode()
-_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
 Entry: TypeAlias = dict[str, Any]
 
@@ -121,4 +119,4 @@ def _bearing(entries: list[Entry], reply: str) -> list[float]:
 
 
 def _words(text: str) -> list[bytes]:
-    return text.lower().encode(errors="replace").translate(_TO_SPACES).split()
+    return spaced(text.lower().encode(errors="replace")).split()

@@ -2,7 +2,6 @@
 
 import json
 import re
-import string
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,6 +13,7 @@ from ...core.lazy import lazy
 from ...core.reasons import Reason, Unjudged
 from ...core.state import State
 from ...core.transcript import Message, ToolCall, ToolResult
+from ...core.words import SEPARATORS, spaced
 from ..language import is_english
 from .reply import plain_punctuation
 from .spoken import in_digits
@@ -25,8 +25,6 @@ T = TypeVar("T")
 _SCAN_LIMIT = 1_000_000_000
 _ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt]|(?=[\"/]))")
 _ACCENT = re.compile(r"[\u0300-\u036f]")
-_SEPARATORS = (string.punctuation + string.whitespace).encode()
-_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _PHRASE = re.compile(r'[^"\n]{2,}')
 _PROSE = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]|(?: [^\W\dA-Z_]+\b.*?){3}")
 _LANGUAGE_SAMPLE = 4000
@@ -43,11 +41,11 @@ def fold(text: str) -> str:
 
 def squash(text: str) -> str:
     """Only the letters and digits, so that punctuation makes no difference."""
-    return text.encode("ascii", "ignore").translate(None, _SEPARATORS).decode()
+    return text.encode("ascii", "ignore").translate(None, SEPARATORS).decode()
 
 
 def words_of(text: str) -> list[str]:
-    return text.encode("ascii", "replace").translate(_TO_SPACES).decode().split()
+    return spaced(text.encode("ascii", "replace")).decode().split()
 
 
 def _unescape(text: str) -> str:

@@ -46,6 +46,7 @@ _PROPER = re.compile(
 )
 _CODE = re.compile(r"[A-Z](?<![A-Za-z].)[A-Z]{1,3}(?![A-Za-z])")
 _NO_VOWELS = str.maketrans("", "", "aeiou")
+_STREET_WORDS = frozenset(STREETS.split("|"))
 _NOT_INITIALS = {"AM", "PM", "USD", "OK", "ID"}
 _TRAVEL = re.compile(r"\bair(?:port|lines?|ways)?\b|international")
 
@@ -103,7 +104,7 @@ def _is_known(word: str, evidence: Evidence) -> bool:
     written = evidence.written
     return (
         word in written.words
-        or word in STREETS.split("|")  # which a record shortens
+        or word in _STREET_WORDS  # which a record shortens
         or word.removesuffix("s") in written.words
         or (len(word) > 4 and written.holds(word[: max(5, len(word) - 3)]))
         or (len(word) > 3 and is_spelled_in(word, evidence))
